@@ -1,5 +1,6 @@
 """Arithmetic that faults: signed overflow, and integer division by zero."""
 
+import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -30,6 +31,15 @@ _ESTIMATES: dict[str, np.ufunc] = {
     "trunc_div": np.divide,
 }
 
+# Those that are no divisions, on Python's integers.
+_EXACT: dict[str, Callable[..., int]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "abs": abs,
+}
+
 _SPELLINGS = {
     "add": "{} + {}",
     "sub": "{} - {}",
@@ -48,11 +58,9 @@ class Arithmetic:
         if op in DIVISIONS and element.is_int and (where := first_true(operands[1] == 0)):
             raise fault(f"integer division by zero: {_spell(op, operands, where)}, in {self._who(units, where)}", span)
         result: Array = meaning(op, element)(*operands)
-        if op in _ESTIMATES and element.is_signed:
-            where = _first_overflow(result, _ESTIMATES[op](*operands, dtype=np.float64), element)
-            if where:
-                problem = f"{_spell(op, operands, where)} does not fit {element}"
-                raise fault(f"signed overflow: {problem}, in {self._who(units, where)}", span)
+        if op in _ESTIMATES and element.is_signed and (where := _first_wrapped(op, element, operands, result)):
+            problem = f"{_spell(op, operands, where)} does not fit {element}"
+            raise fault(f"signed overflow: {problem}, in {self._who(units, where)}", span)
         return result
 
     def across_lanes(self, op: str, element: Element, line: Array, units: Units, span: Span) -> Array:
@@ -81,6 +89,18 @@ class Arithmetic:
     def _who(self, units: Units, where: tuple[int, ...]) -> str:
         unit = self._batch.name_unit(units.index[where[0]])
         return f"lane {where[1]} of {unit}" if where[1:] else unit
+
+
+def _first_wrapped(op: str, element: Element, operands: list[Array], result: Array) -> tuple[int, ...] | None:
+    """Index arithmetic is most of what a kernel does, so its usual forms take the shortest ways."""
+    if op in _EXACT:
+        if result.size == 1:
+            return None if _EXACT[op](*map(np.ndarray.item, operands)) == result.item() else (0,) * result.ndim
+        if element.bits <= 32:
+            return first_true(_ESTIMATES[op](*operands, dtype=np.int64) != result)
+    elif operands[1].size == 1 and operands[1].item() != -1:  # no other divisor can overflow
+        return None
+    return _first_overflow(result, _ESTIMATES[op](*operands, dtype=np.float64), element)
 
 
 def _first_overflow(wrapped: Array, estimate: Array, element: Element) -> tuple[int, ...] | None:

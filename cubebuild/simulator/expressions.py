@@ -6,9 +6,10 @@ from typing import assert_never
 import numpy as np
 
 from cubebuild.arrays import Array, convert, dtype_of, from_constants, numbers, packed, unpacked
+from cubebuild.ir import walk
 from cubebuild.ir.nodes import Access, Apply, Call, Expr, Load
 from cubebuild.ir.types import Type
-from cubebuild.ir.variables import Kind, Role, Variable
+from cubebuild.ir.variables import LOCALS, Kind, Role, Variable
 from cubebuild.simulator.machine import Machine
 from cubebuild.simulator.memory import Place, Storage
 from cubebuild.simulator.units import Register, Units
@@ -28,11 +29,17 @@ class Evaluator(ABC):
         """Runs a function, which takes statements."""
 
     def evaluate(self, expr: Expr, units: Units) -> Array:
+        fixed = self.machine.fixed
+        if (value := fixed.get(id(expr))) is not None:
+            return value
         match expr:
             case Variable():
                 return self._variable(expr, units)
             case Apply():
-                return self._apply(expr, units)
+                value = self._apply(expr, units)
+                if len(value) == 1 and all(map(fixed.__contains__, map(id, expr.args))):
+                    fixed[id(expr)] = value
+                return value
             case Load():
                 return self.machine.memory.load(self.locate(expr.access, expr.type, units), units)
             case Call():
@@ -41,20 +48,27 @@ class Evaluator(ABC):
                 assert_never(expr)
 
     def locate(self, access: Access, type: Type, units: Units) -> Place:
-        memory, array = self.machine.memory, access.array
+        memory, fixed, array = self.machine.memory, self.machine.fixed, access.array
         storage = self.private_arrays[array.kind] if array.role is Role.PRIVATE else memory.storage(array)
-        return memory.locate(storage, access, type, units, self.evaluate)
+        if (cells := fixed.get(key := (id(access), type.line))) is None:
+            cells = memory.cells_of(storage, access, type, units, self.evaluate)
+            if len(cells) == 1 and all(id(each) in fixed for each in walk.access_parts(access)[1:]):
+                fixed[key] = cells
+        return storage.place(cells, units, access.span)
 
     def _variable(self, variable: Variable, units: Units) -> Array:
         kind = variable.kind
-        if kind.values:
-            constant = from_constants(kind.values.items, variable.element)
-            return constant if variable.type.line is None else constant[:, None].repeat(variable.type.line, axis=1)
-        if kind.role is Role.SCALAR:
-            return self.machine.scalars[kind.name]
+        if kind.role in LOCALS:
+            return self.locals[kind].read(units)
         if kind.role is Role.BUILTIN:
             return units.pick(self.machine.batch.builtin(kind.name))
-        return self.locals[kind].read(units)
+        if kind.values:
+            value = from_constants(kind.values.items, variable.element)
+            value = value if variable.type.line is None else value[:, None].repeat(variable.type.line, axis=1)
+        else:
+            value = self.machine.scalars[kind.name]
+        self.machine.fixed[id(variable)] = value
+        return value
 
     def _apply(self, expr: Apply, units: Units) -> Array:
         op, args = expr.op, expr.args

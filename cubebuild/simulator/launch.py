@@ -1,7 +1,7 @@
 """Runs a whole program: each launch in turn, a batch of cubes at a time."""
 
 import math
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 
 import numpy as np
 
@@ -64,6 +64,7 @@ def simulate(
         p.name: _storage(p, np.zeros(shape_of(p, values), dtype_of(p.type.element))) for p in signature.temporaries
     }
 
+    fixed: dict[Hashable, Array] = {}
     with np.errstate(all="ignore"):
         for kernel in program.kernels:
             cubes = _cube_count(kernel, signature.index_type, {**values, "PLANE_DIM": plane_dim})
@@ -72,7 +73,7 @@ def simulate(
             for batch in topology.batches(_cubes_at_once(kernel)):
                 memory.begin(batch)
                 loops = Loops(batch, step_limit)
-                machine = Machine(batch, memory, Arithmetic(batch), loops, scalars, on_print, coverage)
+                machine = Machine(batch, memory, Arithmetic(batch), loops, scalars, on_print, coverage, fixed)
                 interpreter = Interpreter(machine)
                 interpreter.run(body_with(kernel.body, features, plane_dim), batch.everyone)
                 interpreter.copies.finish()

@@ -1,6 +1,6 @@
 """What every function shares while one batch runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 from cubebuild.arrays import Array
@@ -19,3 +19,4 @@ class Machine(NamedTuple):
     scalars: Mapping[str, Array]
     on_print: Callable[[str], None]
     coverage: Coverage
+    fixed: dict[Hashable, Array]  # by identity, the values and the cells that are the same throughout the run

@@ -1,4 +1,4 @@
-"""Tensors and arrays. `Memory.locate` bounds every access, and `Memory.touch` then judges and records it."""
+"""Tensors and arrays. `Memory.cells_of` bounds every access, and `Memory.touch` then judges and records it."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -15,6 +15,10 @@ from cubebuild.simulator.faults import Fault, fault
 from cubebuild.simulator.races import History, Race, Timeline, Use
 from cubebuild.simulator.topology import Batch, Topology
 from cubebuild.simulator.units import Units, first_true, item_at
+
+Positions = Array | int
+
+_FARTHEST = 2**63 - 1  # Python's integers go on where an i64 ends
 
 
 class Storage:
@@ -38,6 +42,13 @@ class Storage:
         if copy and copy not in self.copies:
             self.copies.append(copy)
         self.incoming[cells] = self.copies.index(copy) + 1 if copy else 0
+
+    def place(self, cells: Array, units: Units, span: Span) -> "Place":
+        """These cells of each unit's own copy."""
+        if self.starts is not None:
+            starts = units.pick(self.starts)
+            cells = cells + (starts if cells.ndim == 1 else starts[:, None])
+        return Place(self, cells, span)
 
     def name_cell(self, cell: int) -> str:
         item, lane = divmod(cell, self.variable.line_size)
@@ -89,42 +100,52 @@ class Memory:
         storage.history = History(len(data)) if variable.is_in_memory else None
         return storage
 
-    def locate(
+    def cells_of(
         self, storage: Storage, access: Access, type: Type, units: Units, evaluate: Callable[[Expr, Units], Array]
-    ) -> Place:
-        """The cells that hold a value of this type at this access."""
+    ) -> Array:
+        """Those that hold a value of this type at this access, counted from the start of each unit's copy."""
         variable = storage.variable
         run = type.lanes if variable.type.line is None else 1
-        offset = np.zeros(1, np.int64)
+        common, own = 0, []
         for number, subscript in enumerate(access.subscripts, 1):
-            index, extent = evaluate(subscript.index, units), evaluate(subscript.extent, units)
+            given = evaluate(subscript.index, units)
+            index, extent = _positions(given), _positions(evaluate(subscript.extent, units))
             length = run if number == len(access.subscripts) else 1
-            index = self.bounded(index, extent, f"an axis of `{variable.name}`", units, access.span, length)
-            offset = offset + index * evaluate(subscript.stride, units)
-        # A slice can claim more than there is.
-        cells = self.bounded(offset, np.array([storage.items]), f"`{variable.name}.flat`", units, access.span, run)
+            if not _is_within(index, extent, length):
+                raise self._stray(given, extent, f"an axis of `{variable.name}`", units, access.span, length)
+            term = index * _positions(evaluate(subscript.stride, units))
+            if isinstance(term, int):
+                common += term
+            else:
+                own.append(term)
+        cells = sum(own, np.array([min(max(common, -_FARTHEST), _FARTHEST)]))
+        if not _is_within(_positions(cells), storage.items, run):  # a slice can claim more than there is
+            raise self._stray(cells, storage.items, f"`{variable.name}.flat`", units, access.span, run)
         if variable.line_size > 1:
             cells = cells * variable.line_size
-        if storage.starts is not None:
-            cells = cells + units.pick(storage.starts)
         if access.lane is not None:
             cells = cells + self.lane(evaluate(access.lane, units), variable.type, units, access.span)
         elif type.line is not None:
             cells = cells[:, None] + np.arange(type.line)
-        return Place(storage, cells, access.span)
+        return cells
 
     def lane(self, index: Array, line: Type, units: Units, span: Span) -> Array:
-        return self.bounded(index, np.array([line.lanes]), "a line", units, span)
+        return self.bounded(index, line.lanes, "a line", units, span)
 
-    def bounded(self, index: Array, extent: Array, what: str, units: Units, span: Span, run: int = 1) -> Array:
-        """The index as an i64, if it and the rest of a run of items that starts there are all below the extent."""
-        wide = index.astype(np.int64, copy=False)
-        if (where := first_true((wide < 0) | (wide >= (extent if run == 1 else extent - (run - 1))))) is None:
-            return wide
-        first, length = item_at(index, where), max(item_at(extent, where), 0)
+    def bounded(self, index: Array, extent: Positions, what: str, units: Units, span: Span) -> Array:
+        """The index as an i64, if it is below the extent."""
+        if not _is_within(_positions(index), extent, 1):
+            raise self._stray(index, extent, what, units, span, 1)
+        return index.astype(np.int64, copy=False)
+
+    def _stray(self, index: Array, extent: Positions, what: str, units: Units, span: Span, run: int) -> Fault:
+        extents = np.atleast_1d(extent)
+        where = first_true((index < 0) | (index >= extents - (run - 1)))
+        assert where is not None
+        first, length = item_at(index, where), max(item_at(extents, where), 0)
         subject = f"index {first} is" if run == 1 else f"the run of indices {first} to {first + run - 1} is"
         who = self._batch.name_unit(units.index[where[0]])
-        raise fault(f"{subject} out of bounds for {what} of length {length}, in {who}", span)
+        return fault(f"{subject} out of bounds for {what} of length {length}, in {who}", span)
 
     def load(self, place: Place, units: Units) -> Array:
         self.touch(place, Use.READ, units)
@@ -166,6 +187,21 @@ class Memory:
             help = "a `sync_cube()` between the two would order them"
         message = f"data race on {storage.name_cell(race.cell)}: {one} and {other}"
         return fault(message, later.span, Note(f"{other} here", earlier.span), help=help)
+
+
+def _positions(values: Array) -> Positions:
+    """As i64. One that all units share becomes an `int`, whose arithmetic is far faster than an array's."""
+    return int(values.item()) if len(values) == 1 else values.astype(np.int64, copy=False)
+
+
+def _is_within(index: Positions, extent: Positions, run: int) -> bool:
+    """Whether the run of items that starts at each index lies below the extent."""
+    limit = extent if run == 1 else extent - (run - 1)
+    if isinstance(limit, np.ndarray):
+        return not np.count_nonzero((index < 0) | (index >= limit))
+    if isinstance(index, np.ndarray):  # read as unsigned, a negative index is larger than any limit
+        return not np.count_nonzero(index.view(np.uint64) >= max(limit, 0))
+    return 0 <= index < limit
 
 
 _UNWRITTEN = {
