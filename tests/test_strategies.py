@@ -125,6 +125,19 @@ def test_temporaries_grow_with_the_sizes(target):
         assert [each.item() for each in kernel(x=np.ones(size, np.float32))] == [size, size]
 
 
+def test_a_temporary_can_take_its_shape_from_an_argument(tmp_path):
+    text = """
+        kernel: halves
+        args: {x: "in f32[m, n]", y: "out f32[m, (n + 1) // 2]"}
+        strategies:
+          staged:
+            temporaries: {t: "f32[y.shape[1], x.size]"}
+            launch: {cube_dim: 1, units: y.size}
+            body: y.flat[ABSOLUTE_POS] = f32(100 * t.shape[0] + t.shape[1])
+    """
+    assert load(write_spec(tmp_path, text), "sim")(np.ones((2, 5), np.float32)).tolist() == [[310] * 3] * 2
+
+
 def test_gen_writes_the_defaults_and_gives_the_last_resort_the_plain_name(tmp_path):
     spec, out = write_spec(tmp_path, MARKED), tmp_path / "out"
     assert cubebuild("gen", spec, "-t", "cpu", "-t", "cuda", "-o", out).status == 0
@@ -185,6 +198,7 @@ def test_the_ir_of_several_launches_round_trips():
         ("y[0] = 3", "y[0] = MARK", "unknown name `MARK`"),
         ("when: n < 10", "when: PLANE_DIM < 10", "only `require` and the body"),
         ("when: n < 10", "temporaries: {t: 'i32[k]'}", "unknown name `k`"),
+        ("when: n < 10", "temporaries: {t: 'i32[t.size]'}", "`t` is a tensor"),
         ("when: n < 10", "temporaries: {t: 'out i32[n]'}", "by its type and shape"),
     ],
 )

@@ -14,7 +14,9 @@ def header_lines(program: Program, entries: Sequence[Entry]) -> str:
     lines = [f"{program.name} ({settings})" if settings else program.name, *program.doc.strip().splitlines(), ""]
     lines += [*declarations(signature.parameters, signature.temporaries), ""]
     if requirements := list(dict.fromkeys(each.condition.text for each in signature.requirements)):
-        lines.append(f"Requires {'; '.join(requirements)}.")
+        sentence = f"Requires {'; '.join(requirements)}."
+        is_short = len(f"// {sentence}") <= text.WIDTH
+        lines += [sentence] if is_short else ["Requires:", *(f"  {each}" for each in requirements)]
     if len(entries) == 1:
         lines.append(f"Launch {_grid(entries[0])}.")
     else:

@@ -55,7 +55,7 @@ class Requirement(NamedTuple):
 class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     sizes: tuple[str, ...]  # run-time sizes, in order of first appearance; in a body, SCALAR variables
-    requirements: tuple[Requirement, ...]  # the spec's own, then those that `line=` implies
+    requirements: tuple[Requirement, ...]  # the spec's own, then those that its declarations imply
     index_type: Element
     temporaries: tuple[Parameter, ...] = ()  # `out` tensors that only the launches see
 

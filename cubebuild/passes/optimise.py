@@ -15,6 +15,7 @@ from cubebuild.passes.bounds import Bounds, offset_of
 from cubebuild.passes.context import Survey
 from cubebuild.passes.copies import join_copies, propagate
 from cubebuild.passes.dead_code import remove_dead_code
+from cubebuild.passes.dimensions import name_dimensions
 from cubebuild.passes.hoist import Hoisting
 from cubebuild.passes.parts import Parts
 from cubebuild.passes.premises import premises
@@ -50,6 +51,7 @@ def _flattened(program: Program, kernel: Kernel, safe_reads: bool) -> Block:
         return join_copies(name_repeats(remove_dead_code(block), ids), ids)
 
     stages: dict[str, Callable[[Block], Block]] = {
+        "the naming of dimensions": lambda block: name_dimensions(block, program.signature, ids),
         "propagation": partial(in_each_body, change=simplify),
         "Bounds": bounds.block,
         "the naming of repeats": partial(in_each_body, change=tidy),

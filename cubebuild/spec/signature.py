@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -14,6 +14,7 @@ from cubebuild.phrases import did_you_mean, listed
 from cubebuild.spec.arguments import dimensions
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import Argument, KernelSpec, Launch, Strategy, Variant
+from cubebuild.spec.overflow import requirements_to_fit
 from cubebuild.spec.problems import Problems
 from cubebuild.spec.specialise import (
     Barred,
@@ -54,11 +55,12 @@ def signature_of(spec: KernelSpec, variant: Variant) -> Signature:
             parameters.append(meaning.parameter(argument))
             implied += meaning.line_requirement(argument)
     problems.raise_any()
-    requirements: dict[Formula, Requirement] = {}
-    for requirement in (*own, *implied):
-        requirements.setdefault(requirement.condition, requirement)
     arguments, temporaries = tuple(parameters[: len(spec.arguments)]), tuple(parameters[len(spec.arguments) :])
-    return Signature(arguments, spec.sizes, tuple(requirements.values()), spec.index_type, temporaries)
+    signature = Signature(arguments, spec.sizes, (), spec.index_type, temporaries)
+    requirements: dict[Formula, Requirement] = {}
+    for requirement in (*own, *implied, *requirements_to_fit(signature)):
+        requirements.setdefault(requirement.condition, requirement)
+    return signature._replace(requirements=tuple(requirements.values()))
 
 
 def preference_of(spec: KernelSpec, variant: Variant) -> Preference:
@@ -75,9 +77,7 @@ def grid_of(spec: KernelSpec, variant: Variant, stage: int = 0) -> Grid:
     launch = variant.strategy.stages[stage].launch
     meaning = _Meaning(spec, variant.strategy, variant.settings, launch)
     cube_dim, problems = meaning.cube_dim, Problems()
-    # The body counts a tensor of lines in lines and a declaration in elements, so here it would be ambiguous.
-    tensors = (each for each in meaning.arguments if each.shape is not None and each.line is None)
-    shapes = {tensor.name: partial(meaning.shape, tensor) for tensor in tensors}
+    shapes = meaning.shapes_of(meaning.arguments)
     cluster_dim = meaning.cluster_dim
     cubes = [to_formula(side) for side in cluster_dim]
     for axis, code in enumerate(launch.extent):
@@ -181,7 +181,13 @@ class _Meaning:
     def shape(self, argument: Argument) -> list[int | Residual]:
         if argument.shape is None:
             return []
-        return [self.count(argument.shape, node, "a dimension") for node in dimensions(argument)]
+        shapes = {} if argument in self.spec.arguments else self.shapes_of(self.spec.arguments)
+        return [self.count(argument.shape, node, "a dimension", shapes) for node in dimensions(argument)]
+
+    def shapes_of(self, arguments: Iterable[Argument]) -> dict[str, Shape]:
+        """The body counts a tensor of lines in lines and a declaration in elements, so theirs would be ambiguous."""
+        tensors = (each for each in arguments if each.shape is not None and each.line is None)
+        return {tensor.name: partial(self.shape, tensor) for tensor in tensors}
 
     def count(self, code: Code, node: ast.expr, what: str, shapes: Mapping[str, Shape] = {}) -> int | Residual:
         count = Specialiser(code, self.scope(), shapes).integer(node, what)

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from cubebuild.build.defaults import files_for
-from cubebuild.build.manifest import FileRecord, UnsupportedRecord, read_manifest, signature_record
+from cubebuild.build.manifest import FileRecord, SignatureRecord, UnsupportedRecord, read_manifest, signature_record
 from cubebuild.build.places import Pins
 from cubebuild.build.products import MANIFEST, TUNED
 from cubebuild.build.project import CompiledKernel
 from cubebuild.build.winners import as_tuned, built, with_more
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.diagnostics import CubebuildError, Diagnostic, UnsupportedError
-from cubebuild.ir.program import Program
+from cubebuild.ir.program import Program, Signature
 from cubebuild.spec.model import STRATEGY, Variant
+from cubebuild.spec.overflow import requirements_to_fit
 from cubebuild.tables.target import Target
 
 _REGENERATE = "run `cubebuild gen` again"
@@ -56,8 +57,8 @@ class GeneratedFolder:
             raise CubebuildError(f"`{self.folder / MANIFEST}` has no `{program.symbol}` for {target}; {_REGENERATE}")
         if not isinstance(record, FileRecord):
             raise UnsupportedError(*(Diagnostic(reason, program.span) for reason in record.reasons))
-        path, signature = self.folder / record.path, signature_record(program.signature)
-        if changed := [name for name, value in signature if getattr(record.signature, name) != value]:
+        path = self.folder / record.path
+        if changed := _differences(record.signature, program.signature):
             raise CubebuildError(f"`{path}` does not match the spec's signature ({', '.join(changed)}); {_REGENERATE}")
         try:
             return record.artifact(path.read_bytes().decode())
@@ -65,3 +66,14 @@ class GeneratedFolder:
             raise CubebuildError(f"cannot read `{path}`: {problem.strerror}; {_REGENERATE}") from None
         except UnicodeDecodeError:
             raise CubebuildError(f"`{path}` is not UTF-8; {_REGENERATE}") from None
+
+
+def _differences(recorded: SignatureRecord, signature: Signature) -> list[str]:
+    """A manifest need not list the requirements against overflow, as they follow from the rest."""
+    derived = {each.condition.text for each in requirements_to_fit(signature)}
+
+    def fields(record: SignatureRecord) -> dict[str, object]:
+        return dict(record) | {"requirements": [each for each in record.requirements if each not in derived]}
+
+    theirs = fields(recorded)
+    return [name for name, value in fields(signature_record(signature)).items() if theirs[name] != value]

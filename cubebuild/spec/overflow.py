@@ -1,0 +1,96 @@
+"""What a dimension needs if the device, which works it out again in the index type, is to agree with the host.
+
+Sums and products come out right even if they wrap on the way. Any other operation needs operands that fit.
+"""
+
+import ast
+import math
+import operator
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+from cubebuild.ir.formula import Formula
+from cubebuild.ir.program import Requirement, Signature
+
+Interval = tuple[float, float]
+
+_RING = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
+_ANYTHING = -math.inf, math.inf
+
+
+def requirements_to_fit(signature: Signature) -> Iterator[Requirement]:
+    """Those that the ranges of the sizes and scalars do not settle already."""
+    ranges: dict[str, Interval] = dict.fromkeys(signature.sizes, (0, signature.largest_size))
+    elements = {each.name: each.type.element for each in signature.parameters if not each.is_tensor}
+    ranges |= {name: (element.min, element.max) for name, element in elements.items() if element.is_int}
+    fitting = _Fitting(ranges, int(signature.index_type.max))
+    for tensor in signature.buffers:
+        for dimension in tensor.shape:
+            for condition in fitting.conditions(dimension.tree):
+                yield Requirement(Formula(ast.unparse(condition)), tensor.span)
+
+
+class _Fitting:
+    def __init__(self, ranges: Mapping[str, Interval], limit: int) -> None:
+        self.ranges = ranges
+        self.limit = limit
+
+    def conditions(self, node: ast.expr) -> Iterator[ast.expr]:
+        for operand, guard in _operands(node):
+            found = [*self.conditions(operand), *(() if _wraps(node) else self._fits(operand))]
+            yield from (ast.IfExp(guard, each, ast.Constant(True)) if guard else each for each in found)
+
+    def _fits(self, node: ast.expr) -> Iterator[ast.expr]:
+        low, high = self._interval(node)
+        sides = [ast.Constant(-self.limit)] * (low < -self.limit - 1) + [node]
+        sides += [ast.Constant(self.limit)] * (high > self.limit)
+        if len(sides) > 1:
+            yield ast.Compare(sides[0], [ast.LtE()] * (len(sides) - 1), sides[1:])
+
+    def _interval(self, node: ast.expr) -> Interval:
+        match node:
+            case ast.Constant(int(value) | float(value)):
+                return value, value
+            case ast.Name(name):
+                return self.ranges.get(name, (0, 1))  # a bool
+            case ast.Compare() | ast.UnaryOp(ast.Not()):
+                return 0, 1
+            case ast.UnaryOp(op, operand):
+                low, high = self._interval(operand)
+                return (low, high) if isinstance(op, ast.UAdd) else (-high - isinstance(op, ast.Invert), -low)
+            case ast.BinOp(left, op, right) if type(op) in _RING:
+                corners = [_RING[type(op)](*pair) for pair in product(self._interval(left), self._interval(right))]
+                return _ANYTHING if any(corner != corner for corner in corners) else (min(corners), max(corners))
+            case ast.BinOp(_, ast.Pow() | ast.LShift()):
+                return _ANYTHING
+        # The rest have operands that fit, and give nothing larger than those, or at most fill their bits.
+        lows, highs = zip(*(self._interval(operand) for operand, _ in _operands(node)), strict=True)
+        size = min(max(-min(lows), max(highs)), self.limit)
+        match node:
+            case ast.BinOp(_, ast.FloorDiv(), ast.Constant(int(by))) | ast.Call(
+                ast.Name("ceil_div"), [_, ast.Constant(int(by))]
+            ) if by > 0:
+                size = -(-size // by)
+            case ast.BinOp(_, ast.BitAnd() | ast.BitOr() | ast.BitXor()):
+                size = self.limit
+        return (-size if min(lows) < 0 else 0), size
+
+
+def _wraps(node: ast.expr) -> bool:
+    """Whether operands that have wrapped give it the right value, once that has wrapped too."""
+    if isinstance(node, ast.UnaryOp):
+        return not isinstance(node.op, ast.Not)
+    return isinstance(node, ast.BinOp) and type(node.op) in _RING
+
+
+def _operands(node: ast.expr) -> list[tuple[ast.expr, ast.expr | None]]:
+    """Each with the condition under which it is evaluated, if it is not always."""
+    match node:
+        case ast.IfExp(test, then, otherwise):
+            return [(test, None), (then, test), (otherwise, ast.UnaryOp(ast.Not(), test))]
+        case ast.BoolOp(op, [first, *others]):
+            rest = ast.BoolOp(op, others) if others[1:] else others[0]
+            return [(first, None), (rest, first if isinstance(op, ast.And) else ast.UnaryOp(ast.Not(), first))]
+        case ast.Call(_, args):
+            return [(arg, None) for arg in args]
+    return [(child, None) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
