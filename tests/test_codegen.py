@@ -75,6 +75,18 @@ def test_brackets_and_corrections_appear_only_where_needed(expression, printed):
     assert f"y[0] = {printed};" in source_of("opencl", f"y[0] = {expression}", more="bounds: unchecked")
 
 
+def test_nested_divisions_share_their_helpers():
+    source = source_of("cpu", "y[0] = f32(ceil_div(k // (k // n), k) + 0 * k)")
+    assert not re.search(r"\w_2\(|0 \* ", source)
+    assert source.count("harmless_divisor(") == 2
+
+
+@pytest.mark.parametrize("target", ["metal", "hip", "opencl"])
+def test_a_shared_array_of_bf16_takes_two_bytes_an_element(target):
+    body = "tile = shared(bf16, 64)\ntile[UNIT_POS] = bf16(a)\nsync_cube()\ny[UNIT_POS] = f32(tile[k])"
+    assert re.search(r"short tile\[64\]", source_of(target, body))
+
+
 def test_a_name_changes_only_on_a_clash():
     body = "half = a + 1\nhalf_ = half + 1\nα = half_ + 1\nM_PI = α + 1\nloop = M_PI + 1\ny[0] = loop"  # noqa: RUF001
     declared = {target: re.findall(r"(?:float|let) (\w+) =", source_of(target, body)) for target in ("opencl", "wgsl")}

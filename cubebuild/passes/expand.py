@@ -66,6 +66,14 @@ class Expand(Pass):
             case _:
                 super().statement(statement)
 
+    def function(self, function: Function) -> Function:
+        return self._finished(super().function(function))
+
+    def _finished(self, function: Function) -> Function:
+        """The operands of a portable function are rewritten a second time, which must leave their helpers alone."""
+        self._functions[function] = function
+        return function
+
     def access(self, access: Access) -> Access:
         offset = offset_of(access)
         if self.context.table.abilities.narrow_offsets and offset.type.element.bits > 32:
@@ -106,7 +114,8 @@ class Expand(Pass):
     def _untrapped(self, division: Apply) -> Expr:
         a, b = (Variable(Kind(Role.IMMUTABLE, label), division.type) for label in "ab")
         result = replace(division, args=(a, self._portable("integers.harmless_divisor", (a, b))))
-        return Call(Function(_DIVISIONS[division.op], (a, b), division.type, (Return(result),)), division.args)
+        helper = Function(_DIVISIONS[division.op], (a, b), division.type, (Return(result),))
+        return Call(self._finished(helper), division.args)
 
     def _portable(self, path: str, args: Sequence[Expr | Fixed], name: str = "") -> Expr:
         return self.expr(portable(path, *args, name=name))

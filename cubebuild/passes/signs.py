@@ -35,6 +35,8 @@ class Signs(Ranges):
             return first
         if op in ("add", "mul") and build.number(first) == _IDENTITIES[op]:
             return last
+        if op == "mul" and 0 in map(build.number, result.args) and all(isinstance(a, Variable) for a in result.args):
+            return build.literal(0, result.type)
         if op in ("min", "max") and is_whole(first):
             for smaller, larger in ((0, 1), (1, 0)):
                 if self.known.at_least(expr.args[larger], expr.args[smaller]):

@@ -38,8 +38,11 @@ class Widen(Pass):
             return _BYTE if array.has_length else element
         if element.bits >= 32 or not array.is_in_memory:
             return self.carrier(element)
+        bits = integer(8 * element.size)
         if array.has_length or array.kind.use == "aligned":
-            return element if row else integer(8 * element.size)
+            return element if row else bits
+        if row is None and self.spellings.row(bits) and not self.context.table.abilities.unit_loops:
+            return bits  # shared memory is scarce on a GPU, and a conversion is cheap
         return element if row and not row.load else self.carrier(element)
 
     def variable(self, variable: Variable) -> Variable:
