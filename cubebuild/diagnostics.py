@@ -22,6 +22,13 @@ class Span(NamedTuple):
 NOWHERE = Span("<generated>", 1, 1)
 
 
+class InlinedSpan(Span):
+    """A span in one inlined call of a function. It equals the same span in any other call."""
+
+    function: str
+    call: Span
+
+
 class Note(NamedTuple):
     message: str
     span: Span | None = None

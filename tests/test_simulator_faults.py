@@ -268,3 +268,32 @@ def test_a_fault_in_a_function_survives_pickling():
     fault = Fault(Kernel("k: i32; y: out i32[1]", "y[0] = share(k, k)", functions=functions).fault(k=0))
     assert str(pickle.loads(pickle.dumps(fault))) == str(fault)
     assert "y[0] = share(k, k)" in str(fault)
+
+
+@pytest.mark.parametrize("fault", ["sync_cube()", "y[0] = UNIT_POS", "y[0] = quotient(1, UNIT_POS)"])
+def test_a_fault_in_an_inlined_function_names_each_call_that_led_there(fault):
+    functions = f"""
+        def quotient(a, b):
+            return a // b
+        def inner(count):
+            if UNIT_POS < count:
+                {fault}
+        def outer(count):
+            inner(count)  # inner call
+    """
+    kernel = Kernel("y: inout i32[1]", "outer(0)\nouter(2)  # outer call", cube_dim=4, functions=functions)
+    kernel.program = pickle.loads(pickle.dumps(kernel.program))
+    with pytest.raises(Fault) as raised:
+        kernel.run()
+    calls = [(note.message, note.span.text) for note in raised.value.diagnostic.notes if "call of" in note.message]
+    assert [(message[16:], text.partition("# ")[2]) for message, text in calls[-2:]] == [
+        ("`inner`", "inner call"),
+        ("`outer`", "outer call"),
+    ]
+
+
+def test_a_fixed_index_is_checked_and_recorded_on_every_iteration():
+    body = "for i in range(k):\n    a = array(i32, 2)\n    if i == 0:\n        a[1] = 5\n    y[0] = a[1]  # here"
+    kernel = Kernel("k: i32; y: out i32[1]", body)
+    assert kernel.run(k=1)["y"] == 5
+    assert "unwritten" in kernel.fault(k=2).message

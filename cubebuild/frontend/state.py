@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from itertools import count
 
-from cubebuild.diagnostics import Diagnostic, Span, SpecError, error
+from cubebuild.diagnostics import Diagnostic, InlinedSpan, Span, SpecError, error
 from cubebuild.frontend.modules import Module
 from cubebuild.frontend.values import Value
 from cubebuild.ir.emitter import Emitter
@@ -152,7 +152,12 @@ class Lowering(Emitter):
         return self.flow
 
     def span(self, node: ast.AST) -> Span:
-        return self.frame.code.span_of(node)
+        frame = self.frame
+        span = frame.code.span_of(node)
+        if frame.function and frame.call_site:
+            span = InlinedSpan._make(span)
+            span.function, span.call = frame.function.name, frame.call_site
+        return span
 
     def error(self, message: str, node: ast.AST, help: str = "") -> SpecError:
         return error(message, self.span(node), help)

@@ -85,7 +85,8 @@ def _encode(program: Program, meaning_only: bool) -> dict[str, Any]:
 
     def fields(value: Any) -> dict[str, Any]:
         names = ("text",) if isinstance(value, Formula) else getattr(value, "_fields", None) or value.__match_args__
-        return {"is": type(value).__name__} | {n: encode(getattr(value, n)) for n in names if n not in left_out}
+        kind = Span if isinstance(value, Span) else type(value)
+        return {"is": kind.__name__} | {n: encode(getattr(value, n)) for n in names if n not in left_out}
 
     def encode(value: Any) -> Any:
         if isinstance(value, _LISTED):

@@ -1,6 +1,8 @@
 """What the simulator raises."""
 
-from cubebuild.diagnostics import CubebuildError, Diagnostic, Note, Span
+from collections.abc import Iterator
+
+from cubebuild.diagnostics import CubebuildError, Diagnostic, InlinedSpan, Note, Span
 
 
 class Fault(CubebuildError):
@@ -15,4 +17,10 @@ class Fault(CubebuildError):
 
 
 def fault(message: str, span: Span, *notes: Note, help: str = "") -> Fault:
-    return Fault(Diagnostic(message, span, help, notes))
+    return Fault(Diagnostic(message, span, help, (*calls_leading_to(span), *notes)))
+
+
+def calls_leading_to(span: Span) -> Iterator[Note]:
+    while isinstance(span, InlinedSpan):
+        yield Note(f"in this call of `{span.function}`", span.call)
+        span = span.call

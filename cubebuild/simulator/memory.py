@@ -11,7 +11,7 @@ from cubebuild.diagnostics import Note, Span
 from cubebuild.ir.nodes import Access, Expr
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Kind, Role, Variable
-from cubebuild.simulator.faults import Fault, fault
+from cubebuild.simulator.faults import Fault, calls_leading_to, fault
 from cubebuild.simulator.races import History, Race, Timeline, Use
 from cubebuild.simulator.topology import Batch, Topology
 from cubebuild.simulator.units import Units, first_true, item_at
@@ -186,7 +186,9 @@ class Memory:
         else:
             help = "a `sync_cube()` between the two would order them"
         message = f"data race on {storage.name_cell(race.cell)}: {one} and {other}"
-        return fault(message, later.span, Note(f"{other} here", earlier.span), help=help)
+        ours, theirs = (list(calls_leading_to(party.span)) for party in (later, earlier))
+        notes = Note(f"{other} here", earlier.span), *(theirs if theirs != ours else ())
+        return fault(message, later.span, *notes, help=help)
 
 
 def _positions(values: Array) -> Positions:

@@ -7,6 +7,7 @@ from typing import assert_never
 import numpy as np
 
 from cubebuild.arrays import Array, dtype_of
+from cubebuild.diagnostics import Note
 from cubebuild.ir.nodes import (
     Assign,
     Barrier,
@@ -29,7 +30,7 @@ from cubebuild.ir.variables import Role
 from cubebuild.simulator import atomics
 from cubebuild.simulator.copies import Copies
 from cubebuild.simulator.expressions import Evaluator
-from cubebuild.simulator.faults import Fault, fault
+from cubebuild.simulator.faults import Fault, calls_leading_to, fault
 from cubebuild.simulator.loops import is_a_trap, trip_counts
 from cubebuild.simulator.matrices import Fragments
 from cubebuild.simulator.planes import Planes, require_whole
@@ -67,7 +68,8 @@ class Interpreter(Evaluator):
         try:
             callee.run(function.body, units)
         except Fault as inner:
-            raise Fault(inner.diagnostic.noting(f"in this call of `{function.name}`", call.span)) from None
+            calls = Note(f"in this call of `{function.name}`", call.span), *calls_leading_to(call.span)
+            raise Fault(inner.diagnostic._replace(notes=(*inner.diagnostic.notes, *calls))) from None
         return callee._result.read(units)
 
     def _execute(self, statement: Statement, units: Units) -> Units:
