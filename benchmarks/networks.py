@@ -49,14 +49,15 @@ def attention_against_pytorch(heads: int, tokens: int, width: int) -> None:
     )
 
 
-def convolution_against_pytorch(batch: int, channels: int, side: int) -> None:
-    tensors = torch.randn(batch, channels, side, side), torch.randn(channels, channels, 3, 3), torch.randn(channels)
+def convolution_against_pytorch(batch: int, channels: int, side: int, groups: int = 1, stride: int = 1) -> None:
+    weight = torch.randn(channels, channels // groups, 3, 3)
+    tensors = torch.randn(batch, channels, side, side), weight, torch.randn(channels)
     arrays, conv2d = [tensor.numpy() for tensor in tensors], cubebuild.load("conv2d", "cpu")
     compare(
-        f"conv2d, {batch} x {channels} x {side} x {side}",
-        lambda: conv2d(*arrays, stride=1, padding=1, dilation=1, groups=1),
-        lambda: functional.conv2d(*tensors, padding=1),
-        2 * tensors[0].numel() * channels * 9,
+        f"conv2d, {batch} x {channels} x {side} x {side}, {groups} groups, stride {stride}",
+        lambda: conv2d(*arrays, stride=stride, padding=1, dilation=1, groups=groups),
+        lambda: functional.conv2d(*tensors, stride=stride, padding=1, groups=groups),
+        2 * batch * (side // stride) ** 2 * weight.numel(),
     )
 
 
@@ -76,4 +77,6 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     attention_against_pytorch(8, 1024, 64)
     convolution_against_pytorch(8, 64, 56)
+    convolution_against_pytorch(8, 64, 56, groups=64)
+    convolution_against_pytorch(8, 64, 56, groups=64, stride=2)
     attention_memory(2048)

@@ -1,13 +1,14 @@
 """Attention and convolution: beyond the sizes that the simulator has time for, and on tensor cores."""
 
 import numpy as np
+import pytest
 from building import TARGETS
 from commands import verify
 from machine_code import machine_code
 from numpy.lib.stride_tricks import sliding_window_view
 from support import ROOT, needs
 
-from cubebuild import load
+from cubebuild import CubebuildError, load
 from cubebuild.build.project import compile_spec
 from cubebuild.codegen.generate import generate
 
@@ -48,3 +49,26 @@ def test_attention_on_tensor_cores():
     code = machine_code(generate(program, TARGETS.get("cuda", "sm_80")).source)
     assert {"HMMA.16816.F32.BF16", "LDSM.16.M88.4", "LDG.E.128.CONSTANT"} <= set(code.opcodes)
     assert not code.spills
+
+
+@pytest.mark.parametrize(("stride", "dilation"), [(1, 1), (2, 1), (3, 2)])
+@needs("cpu")
+def test_a_depthwise_convolution_is_staged_by_groups(stride, dilation):
+    random = np.random.default_rng(0)
+    shapes = (2, 8, 19, 53), (16, 1, 3, 5), 16
+    x, weight, bias = (random.integers(-9, 10, shape).astype(np.float32) for shape in shapes)
+    windows = sliding_window_view(
+        np.pad(x, [(0, 0), (0, 0), (2, 2), (2, 2)]), (2 * dilation + 1, 4 * dilation + 1), (2, 3)
+    )
+    patches = windows[:, :, ::stride, ::stride, ::dilation, ::dilation].repeat(2, axis=1)
+    wanted = np.einsum("nfijrs,frs->nfij", patches, weight[:, 0]) + bias[:, None, None]
+    conv2d = load("conv2d", "cpu", variants={"T": "f32", "strategy": "by_groups"})
+    np.testing.assert_array_equal(
+        conv2d(x, weight, bias, stride=stride, padding=2, dilation=dilation, groups=8), wanted
+    )
+
+
+def test_a_stray_label_is_a_fault_where_it_is_used():
+    logits, labels = np.ones((3, 3), np.float32), np.array([0, -100, 0], np.int32)
+    with pytest.raises(CubebuildError, match=r"out of bounds.*\n.*logits\[arange\(rows\), labels\]"):
+        load("cross_entropy", "sim")(logits, labels)

@@ -48,17 +48,20 @@ functions: |
           even[lane], even[L // 2 + lane] = low[2 * lane], high[2 * lane]
       return even
 
+  def store_within(row, column, values):
+      """Stores as much of a line as fits the row."""
+      T = type(row[0])
+      if column <= len(row) - len(values):
+          store(row, column, T(values))
+      else:
+          for lane in range(len(row) - column):
+              row[column + lane] = T(values[lane])
+
   def fill_by_lines(y, finish, L):
       """A cube of one unit sets a plane of `y` to finish(image, channel, row, column, L), a line at a time."""
-      T, width = type(y[0, 0, 0, 0]), y.shape[3]
       for row in range(y.shape[2]):
-          for column in range(0, width, L):
-              values, target = finish(CUBE_POS_Y, CUBE_POS_X, row, column, L), y[CUBE_POS_Y, CUBE_POS_X, row]
-              if column <= width - L:
-                  store(target, column, T(values))
-              else:
-                  for lane in range(width - column):
-                      target[column + lane] = T(values[lane])
+          for column in range(0, y.shape[3], L):
+              store_within(y[CUBE_POS_Y, CUBE_POS_X, row], column, finish(CUBE_POS_Y, CUBE_POS_X, row, column, L))
 
   def fill_by_elements(y, finish):
       """The same with a unit for each element of `y`."""

@@ -145,6 +145,45 @@ functions: |
           for i in range(count):
               outputs.put(CUBE_POS_Z, top + lane, first + i, finished[i, lane])
 
+  # For CPUs, with pixels across the lanes.
+
+  def stage_plane(plane, image, channel, L):
+      """Pads a plane and deals each row's columns into `stride` runs, so that a tap of L windows is one load."""
+      rows = Windows(x, stride, padding, 1, 0)
+      for i in range(len(plane)):
+          for run in range(stride):
+              for column in range(0, plane.shape[2], L):
+                  store(plane[i, run], column, rows.taps(image, channel, 0, column, i, run, L))
+
+  def convolve_staged(planes, image, filter, L):
+      """In register tiles of four rows of a line."""
+      span, plane = planes.shape[3], y[image, filter]
+      pitch = stride * span
+      for top in range(0, len(plane), 4):
+          for column in range(0, plane.shape[1], L):
+              sums = array(line(f32, L), 4, fill=f32(bias[filter]))
+              for channel in range(len(planes)):
+                  source, run, corner = planes[channel].flat, 0, top * stride * pitch + column
+                  for s in range(kw):
+                      for r in range(kh):
+                          factor, tap = f32(weight[filter, channel, r, s]), corner + r * dilation * pitch + run * span
+                          for i in unroll(4):
+                              sums[i] += factor * load(source, tap + i * stride * pitch, L)
+                      run += dilation
+                      while run >= stride:
+                          run, corner = run - stride, corner + 1
+              for i in unroll(4):
+                  if top + i < len(plane):
+                      store_within(plane[top + i], column, sums[i])
+
+  def convolve_group(staged, L):
+      planes, count = staged[CUBE_POS], filters // groups
+      for image in range(batch):
+          for channel in range(len(planes)):
+              stage_plane(planes[channel], image, CUBE_POS * len(planes) + channel, L)
+          for filter in range(count):
+              convolve_staged(planes, image, CUBE_POS * count + filter, L)
+
 strategies:
   in_registers:
     doc: Direct. Pads the images and packs the filters, then sums tiles of pixels and filters in vector registers.
@@ -175,8 +214,22 @@ strategies:
             - batch * groups
         body: convolve_in_registers(padded, panels, VECTOR_LANES)
 
+  by_groups:
+    doc: Direct, for many groups of few filters, as in a depthwise layer. A core stages a group's planes in its cache.
+    default_on: cpu
+    when: groups >= 8 and stride <= 4
+    targets: [cpu, opencl]
+    tune: {VECTOR_LANES: [8, 16, 4]}
+    temporaries:
+      # The rows to spare are for a tile's last three, and for lanes that run over a row's end.
+      staged: >-
+        f32[groups, channels // groups, height + 2 * padding + 3 * stride + 1, stride,
+        ceil_div(width + 2 * padding, stride * VECTOR_LANES) * VECTOR_LANES]
+    launch: {cube_dim: 1, cubes: groups}
+    body: convolve_group(staged, VECTOR_LANES)
+
   by_lines:
-    doc: Direct, with neighbouring pixels in the lanes of a line. It suits groups of few filters, such as depthwise ones.
+    doc: Direct, with neighbouring pixels in the lanes of a line. It suits a few groups of few filters.
     default_on: cpu
     targets: [cpu, opencl]
     launch:
@@ -225,3 +278,6 @@ tests:
   - name: stride, dilation and groups
     inputs: {stride: 2, padding: 2, dilation: 2, groups: 2}
     sizes: {batch: 2, channels: 4, height: 3, width: 9, filters: 6, kh: 2, kw: 3}
+  - name: depthwise
+    inputs: {stride: 2, padding: 1, dilation: 3, groups: 2}
+    sizes: {batch: 2, channels: 2, height: 11, width: 23, filters: 2, kh: 2, kw: 3}

@@ -1,5 +1,7 @@
 kernel: cross_entropy
-doc: The negative log-likelihood of each row's label, from the row's logits.
+doc: |
+  The negative log-likelihood of each row's label, from the row's logits.
+  Every label must be a class: there is no label that is ignored, and one out of range gives a meaningless loss.
 
 variants:
   T: [f32, f16]
