@@ -46,7 +46,9 @@ functions: |
           self.PER = 2
 
       def scale(self, peak):
-          return bitcast(ue8m0, u8(max(bitcast(i32, peak) >> 23, 2) - 2))
+          """NaN for a group that has a NaN or an infinity, since no code can stand for those."""
+          exponent = bitcast(i32, peak) >> 23
+          return bitcast(ue8m0, u8(255 if exponent == 255 else max(exponent, 2) - 2))
 
       def encode(self, values, scale):
           inverse = bitcast(f32, 254 - u32(bitcast(u8, scale)) << 23)

@@ -2,6 +2,7 @@ kernel: quantise_mxfp4
 doc: |
   Quantise to pairs of e2m1 under a power of two. With groups of 32, this is the OCP's MXFP4.
   A row is a group with one scale: reshape to [1, n] for a scale a tensor, or to [n // 32, 32] for one a block.
+  A group with a NaN or an infinity gets a scale of NaN, and codes that mean nothing.
 use: [quantise]
 
 variants:
