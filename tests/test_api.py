@@ -225,6 +225,11 @@ def test_an_integer_scalar_neither_wraps_nor_takes_a_float(load, value, says):
         count(self=value, n=1)
 
 
+def test_a_fixed_type_is_not_blamed_on_another_argument(load):
+    with pytest.raises(CubebuildError, match=r"`width` is float64 and must be int32$"):
+        load(SCALE)(a=1.0, x=X, width=np.zeros(1))
+
+
 def test_interleaved_views_do_not_overlap(load):
     both = np.ones(16, np.float32)
     load(SCALE)(a=2.0, x=both[::2], y=both[1::2])
@@ -250,7 +255,7 @@ def test_a_fault_in_the_simulator_is_raised(load):
         ({"target": "opencel"}, "did you mean `opencl`?"),
         ({"target": None}, "`target` must be a target's name"),
         ({"variants": {"l": 4}}, "did you mean `L`?"),
-        ({"variants": {"L": 3}}, "`L` is one of `1`, `4`"),
+        ({"variants": {"L": 3}}, "no variant of `scale` has {'L': 3}: `L` is one of `1`, `4`"),
         ({"variants": "L=4"}, "`variants` must be a mapping"),
         ({"device": "opencl:0"}, "the simulator has no devices"),
         pytest.param({"target": "opencl", "device": "opencl:99"}, "no device `opencl:99`", marks=needs("opencl")),

@@ -161,6 +161,7 @@ WITH_FUNCTIONS = [
     ("class A(‸B):\n    pass", "t = A()", "inherit|base"),
     ("@‸jit\ndef f(p):\n    return p", "y[0] = f(a)", "decorator"),
     ("‸print(1)", "pass", "def"),
+    ("pass", "y[0] = ‸unit_float(u32(k))", "library `random` has it"),
 ]
 
 

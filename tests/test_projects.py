@@ -39,7 +39,7 @@ def test_init_starts_a_project_that_verifies_and_overwrites_nothing():
 
 
 def test_add_copies_each_listed_kernel_with_the_libraries_that_it_uses():
-    names = re.findall(r"(?m)^  (\w+)", cubebuild("list").out)
+    names = re.findall(r"(?m)^  (\w+) ", cubebuild("list").out)
     assert names == [kernel.name for kernel in shipped_kernels()] and "softmax" in names
     assert cubebuild("add", *names).status == 0
     for name in names:
@@ -53,6 +53,14 @@ def test_add_copies_each_listed_kernel_with_the_libraries_that_it_uses():
     cubebuild("gen", "specs/row_sum.yaml", *narrowed)
     cubebuild("gen", ROOT / "specs/kernels/reduce/row_sum.yaml", "-o", "shipped", *narrowed)
     assert contents(Path("generated")) == contents(Path("shipped")) != {}
+
+
+def test_add_copies_a_listed_library():
+    assert re.search("(?m)^  lib/scan +Running sums", cubebuild("list").out)
+    assert "the library is `lib/scan`" in cubebuild("add", "scan").err
+    assert cubebuild("add", "lib/scan").status == 0
+    assert contents(Path("specs")).keys() == {"lib/scan.yaml", "lib/reduce.yaml"}
+    assert cubebuild("check").status == 0
 
 
 def test_add_keeps_an_edited_copy_and_suggests_a_name():

@@ -71,3 +71,17 @@ def test_a_mask_has_its_share_of_true(p):
     mask = draw("bernoulli", p=p)
     assert abs(mask.mean() - p) <= SIGMAS * math.sqrt(p * (1 - p) / COUNT)
     np.testing.assert_array_equal(mask, draw("uniform") < np.float32(p))
+
+
+def test_philox_takes_plain_numbers_and_signed_words(tmp_path):
+    text = """
+        kernel: draw
+        use: [random]
+        args: {words: "out u32[4]", fraction: "out f32[1]"}
+        launch: {cube_dim: 1, cubes: 1}
+        body: |
+          words[0], words[1], words[2], words[3] = philox(UNIT_POS, 0, 0, 0, 0, 0)
+          fraction[0] = unit_float(UNIT_POS - (1 << 30))
+    """
+    words, fraction = cubebuild.load(write_spec(tmp_path, text), "sim")()
+    assert (words.tolist(), fraction.item()) == ([0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8], 0.75)

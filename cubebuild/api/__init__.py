@@ -83,5 +83,7 @@ def _pins(spec: KernelSpec, variants: Mapping[str, object]) -> dict[str, list[st
         pins[name] = [spelling(value) if isinstance(value, bool) else str(value) for value in values]
     if not expand(spec, pins):
         offers = "; ".join(f"`{name}` is one of {listed(map(spelling, choices[name].values))}" for name in pins)
-        raise CubebuildError(f"no variant of `{spec.name}` that meets its requirements has {dict(variants)}: {offers}")
+        is_listed = all(set(pins[name]) <= set(map(spelling, choices[name].values)) for name in pins)
+        which = " that meets its requirements" if is_listed else ""
+        raise CubebuildError(f"no variant of `{spec.name}`{which} has {dict(variants)}: {offers}")
     return pins

@@ -107,7 +107,8 @@ class Selector:
             matching = [candidate for candidate in remaining if candidate.dtypes[name] == dtype]
             if not matching:
                 wanted = " or ".join(dict.fromkeys(str(candidate.dtypes[name]) for candidate in remaining))
-                reason = f", since {' and '.join(deciders)}" if deciders else ""
+                is_decided = {each.dtypes[name] for each in self._candidates} != {e.dtypes[name] for e in remaining}
+                reason = f", since {' and '.join(deciders)}" if is_decided else ""
                 raise ArgumentError(f"`{name}` is {dtype} and must be {wanted}{reason}")
             if len(matching) < len(remaining):
                 deciders.append(f"`{name}` is {dtype}")

@@ -1,4 +1,4 @@
-"""The shipped kernels, and copies of them that stand on their own in a project."""
+"""The shipped kernels and libraries, and copies of them that stand on their own in a project."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from cubebuild.document import read_document
 from cubebuild.phrases import did_you_mean
 from cubebuild.resources import SPECS
 from cubebuild.spec.discovery import SUFFIXES, yaml_files
-from cubebuild.spec.loader import load_file
+from cubebuild.spec.loader import load_file, load_library, public_libraries
 from cubebuild.spec.model import File, KernelSpec
 from cubebuild.spec.values import item_locs, text_at
 
@@ -33,16 +33,27 @@ def shipped_kernels() -> Iterator[Shipped]:
     for path in yaml_files(_KERNELS):
         document = read_document(path)
         if "kernel" in document.data:
-            summary = re.split(r"(?<=\.)\s", " ".join(text_at(document, "doc").split()))[0]
-            yield Shipped(document.data["kernel"], path.parent.relative_to(_KERNELS).as_posix(), summary, path)
+            family = path.parent.relative_to(_KERNELS).as_posix()
+            yield Shipped(document.data["kernel"], family, _first_sentence(text_at(document, "doc")), path)
+
+
+def shipped_libraries() -> Iterator[Shipped]:
+    """Under `lib/`, as some have the name of a kernel."""
+    for name in public_libraries():
+        library = load_library(name)
+        yield Shipped(f"lib/{name}", "libraries", _first_sentence(library.doc), library.path)
+
+
+def _first_sentence(doc: str) -> str:
+    return re.split(r"(?<=\.)\s", " ".join(doc.split()))[0]
 
 
 def copy_of(name: str, folder: Path, root: Path) -> dict[Path, bytes]:
-    """The kernel's file in that folder, first, then its libraries under `lib` and its test data."""
-    kernels = {kernel.name: kernel.path for kernel in shipped_kernels()}
-    if name not in kernels:
-        hint = did_you_mean(name, kernels) or "`cubebuild list` shows them"
-        raise CubebuildError(f"there is no shipped kernel `{name}`; {hint}")
+    """Its own file in that folder, first, then its libraries under `lib` and its test data."""
+    paths = {each.name: each.path for each in (*shipped_kernels(), *shipped_libraries())}
+    if name not in paths:
+        hint = f"the library is `lib/{name}`" if f"lib/{name}" in paths else did_you_mean(name, paths)
+        raise CubebuildError(f"there is no shipped kernel `{name}`; {hint or '`cubebuild list` shows them'}")
     files: dict[Path, bytes] = {}
 
     def copy(source: Path, destination: Path, kind: str) -> None:
@@ -61,12 +72,12 @@ def copy_of(name: str, folder: Path, root: Path) -> dict[Path, bytes]:
         has_schema = (root / SCHEMA_FOLDER / f"{kind}.json").is_file()
         files[destination] = ((schema_line(destination, root, kind) if has_schema else "") + text).encode()
 
-    copy(kernels[name], folder / f"{name}.yaml", "kernel")
-    spec = load_file(kernels[name])
-    assert isinstance(spec, KernelSpec)
-    for data in (data for test in spec.tests for data in (*test.inputs.values(), *test.expect.values())):
-        if isinstance(data, File):
-            files[folder / data.path.relative_to(spec.path.parent)] = data.path.read_bytes()
+    spec = load_file(paths[name])
+    copy(paths[name], folder / f"{name}.yaml", "kernel" if isinstance(spec, KernelSpec) else "library")
+    for test in spec.tests if isinstance(spec, KernelSpec) else ():
+        for data in (*test.inputs.values(), *test.expect.values()):
+            if isinstance(data, File):
+                files[folder / data.path.relative_to(paths[name].parent)] = data.path.read_bytes()
     return files
 
 

@@ -11,8 +11,8 @@ from cubebuild.cli.init import write_missing
 from cubebuild.diagnostics import CubebuildError
 
 
-def add(names: Annotated[list[str], typer.Argument(metavar="NAME", help="Kernels from `cubebuild list`.")]) -> None:
-    """Copy shipped kernels, with the libraries that they use, into the project's specs."""
+def add(names: Annotated[list[str], typer.Argument(metavar="NAME", help="Names from `cubebuild list`.")]) -> None:
+    """Copy shipped kernels or libraries, with all that they use, into the project's specs."""
     config = find_config()
     folder = next((path for path in config.specs if not path.is_file()), config.specs[0].parent)
     files: dict[Path, bytes] = {}

@@ -7,7 +7,7 @@ from functools import partial
 
 from cubebuild.diagnostics import Span
 from cubebuild.frontend import attributes, calls, clusters, intrinsics, names, operands, operators, views
-from cubebuild.frontend.modules import Definition, Module
+from cubebuild.frontend.modules import Definition, Module, shipped_library_with
 from cubebuild.frontend.state import Frame, Lowering, Scope
 from cubebuild.frontend.values import (
     EXPRESSIONS,
@@ -255,4 +255,8 @@ def _item(cx: Lowering, items: Items, key: Value, node: ast.Subscript) -> Value:
 
 def _suggest(name: str, known: set[str]) -> str:
     spelt_otherwise = {"true": "True", "false": "False", "double": "f64", "half": "f16"}
-    return f"did you mean `{spelt_otherwise[name]}`?" if name in spelt_otherwise else did_you_mean(name, known)
+    if name in spelt_otherwise:
+        return f"did you mean `{spelt_otherwise[name]}`?"
+    if library := shipped_library_with(name):
+        return f"the shipped library `{library}` has it: add that to `use`"
+    return did_you_mean(name, known)

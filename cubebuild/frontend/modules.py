@@ -8,6 +8,7 @@ from cubebuild.diagnostics import Diagnostic, SpecError
 from cubebuild.frontend import natives
 from cubebuild.frontend.binders import count_binders
 from cubebuild.spec.code import Code
+from cubebuild.spec.loader import load_library, public_libraries
 from cubebuild.spec.model import LibrarySpec
 
 Definition = ast.FunctionDef | ast.ClassDef | ast.Assign
@@ -46,6 +47,10 @@ def library_module(library: LibrarySpec) -> Module:
 
 
 _module = cache(Module)
+
+
+def shipped_library_with(name: str) -> str | None:
+    return next((each for each in public_libraries() if name in library_module(load_library(each)).definitions), None)
 
 
 def members(body: list[ast.stmt], code: Code) -> dict[str, Definition]:

@@ -63,6 +63,11 @@ def _shipped_names() -> list[str]:
     return [path.relative_to(_SHIPPED).with_suffix("").as_posix() for path in yaml_files(_SHIPPED)]
 
 
+def public_libraries() -> list[str]:
+    """The shipped ones, without those that are part of the compiler."""
+    return [name for name in _shipped_names() if "/" not in name]
+
+
 class _Libraries:
     """Reads each library once, however many routes lead to it."""
 
@@ -94,9 +99,11 @@ class _Libraries:
         # Unlike Path.is_file, this one answers for any text, however long or odd.
         path = next(filter(os.path.isfile, (folder / (name + suffix) for suffix in ("", *SUFFIXES))), None)
         if path is None:
+            public, stem = public_libraries(), Path(name).stem
             if name.endswith(SUFFIXES):
-                raise error(f"there is no file `{folder / name}`", span, "a path in `use` is relative to this file")
-            public = [shipped for shipped in _shipped_names() if "/" not in shipped]
+                help = "a path in `use` is relative to this file"
+                help += f"; the shipped library is plain `{stem}`" if stem in public else ""
+                raise error(f"there is no file `{folder / name}`", span, help)
             help = (
                 f"{suggestion(name, public, 'shipped libraries')}; your own is named by its path, as `lib/tiles.yaml`"
             )

@@ -6,16 +6,19 @@ doc: |
 functions: |
   def philox(a, b, c, d, key, second_key):
       """Four random words for a counter of four words and a key of two."""
+      Word = type(u32(a) ^ u32(b) ^ u32(c) ^ u32(d))
+      w, x, y, z = Word(a), Word(b), Word(c), Word(d)
+      low, high = u32(key), u32(second_key)
       for _ in range(10):
-          a, b, c, d = (
-              mul_hi(c, 0xCD9E8D57) ^ b ^ key,
-              c * 0xCD9E8D57,
-              mul_hi(a, 0xD2511F53) ^ d ^ second_key,
-              a * 0xD2511F53,
+          w, x, y, z = (
+              mul_hi(y, 0xCD9E8D57) ^ x ^ low,
+              y * 0xCD9E8D57,
+              mul_hi(w, 0xD2511F53) ^ z ^ high,
+              w * 0xD2511F53,
           )
-          key += 0x9E3779B9
-          second_key += 0xBB67AE85
-      return a, b, c, d
+          low += 0x9E3779B9
+          high += 0xBB67AE85
+      return w, x, y, z
 
   def draw_blocks(seed, stream, count):
       """The words of this unit's `count` blocks, one block a lane. A block's counter is its position."""
@@ -38,7 +41,7 @@ functions: |
 
   def unit_float(word, bits=24):
       """In [0, 1), from the top bits. Neither step rounds."""
-      return f32(word >> 32 - bits) * 2.0**-bits
+      return f32(u32(word) >> 32 - bits) * 2.0**-bits
 
   # Drivers differ in log, sqrt and sin, and in which products they fuse. So the normal distribution is worked out in
   # fixed point: `mul_hi` multiplies fractions, and Qn marks a word with n bits after the point.

@@ -15,16 +15,17 @@ functions: |
 
   def scan_range(x, y, first, end, before):
       """Each group of four is summed apart, so that only one addition in four waits for the running total."""
+      Sum, T = type(before), type(y[0])
       whole = end - (end - first) % 4
       for i in range(first, whole, 4):
-          group = type(before)(0)
+          group = Sum(0)
           for step in unroll(4):
-              group += x[i + step]
-              y[i + step] = before + group
+              group += Sum(x[i + step])
+              y[i + step] = T(before + group)
           before += group
       for i in range(whole, end):
-          before += x[i]
-          y[i] = before
+          before += Sum(x[i])
+          y[i] = T(before)
 
   def tile_sum(x, first, each):
       """Of `each` elements for every unit of the cube."""
@@ -36,12 +37,15 @@ functions: |
       return cube_sum(own)
 
   def scan_tile(x, y, first, each, before):
-      """Neighbouring units read and write neighbouring elements. In between, each sums a row of the tile."""
+      """A cube scans `each` elements for every unit, from `first`, in the type of `before`. `each` is a constant.
+
+      Neighbouring units read and write neighbouring elements. In between, each sums a row of the tile.
+      """
       Sum = type(before)
       tile = shared(Sum, CUBE_DIM, each + 1)  # the spare column keeps the rows in different banks
       for step in unroll(each):
           at = step * CUBE_DIM + UNIT_POS
-          tile[at // each, at % each] = x[first + at] if first + at < len(x) else Sum(0)
+          tile[at // each, at % each] = Sum(x[first + at]) if first + at < len(x) else Sum(0)
       sync_cube()
       own = Sum(0)
       for step in unroll(each):
@@ -54,7 +58,7 @@ functions: |
       for step in unroll(each):
           at = step * CUBE_DIM + UNIT_POS
           if first + at < len(y):
-              y[first + at] = tile[at // each, at % each]
+              y[first + at] = type(y[0])(tile[at // each, at % each])
 
   def own_span(count):
       """The range that this unit takes, where each takes one in order."""

@@ -48,7 +48,7 @@ compute: |
   doubled = x * a
   column = arange(4)
   casts = where(column == 0, saturate(T, wide)[:, None], where(column == 1, saturate(T, whole)[:, None],
-      where(column == 2, e5m2(x)[:, None], i32(x)[:, None] + 1)))
+      where(column == 2, e5m2(x)[:, None], i32(x)[:, None] + (a != 0))))
   j = arange(6)
   constants = where(j == 0, T(1.3), where(j == 1, T(2.9), where(j == 2, saturate(T, 1e30),
       where(j == 3, T.min, where(j == 4, 1 / T.max * T.max, a)))))
