@@ -99,7 +99,7 @@ class ExpressionPrinter:
         selector = selectors[int(known)] if known is not None and selectors else f"[{self.expr(index).code}]"
         return Text(line.within(Level.PRIMARY) + selector)
 
-    def run(self, template: str, access: Access, type: Type, *value: Text) -> Text:
+    def run(self, template: str, access: Access, type: Type, *value: Text, unaligned: str = "") -> Text:
         """Several scalars at any alignment: as item `item` of `pointer`, from `address`, or at `offset` in `array`."""
         array, offset = Text(self.names[access.array]), offset_of(access)
         address = array if build.number(offset) == 0 else text.operate("+", [array, self.expr(offset)])
@@ -108,6 +108,8 @@ class ExpressionPrinter:
             item, pointer = self.expr(offset), array
         elif isinstance(offset, Apply) and offset.op == "mul" and build.number(offset.args[1]) == type.line:
             item, pointer = self.expr(offset.args[0]), array
+        elif unaligned and build.number(offset) != 0:
+            template = unaligned
         slots: dict[str, Text | str | int] = {
             "item": item,
             "pointer": pointer,
@@ -171,8 +173,8 @@ class ExpressionPrinter:
             return fill(self.lines.splat, [self.expr(first)], type=self.type(expr.type))
         if op == "line":
             return self.line_initialiser(expr.args)
-        if op == "cast" and isinstance(first, Load) and (template := self.row(first.type.element).load):
-            return self.run(template, first.access, first.type)
+        if op == "cast" and isinstance(first, Load) and (row := self.row(first.type.element)).load:
+            return self.run(row.load, first.access, first.type, unaligned=row.load_unaligned)
         spelling = self.context.spellings.of(expr)
         if spelling is None:
             raise self.context.unsupported(f"`{op}` on {first.type}", self.span)

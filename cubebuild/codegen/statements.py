@@ -119,8 +119,9 @@ class Printer(ExpressionPrinter):
 
     def _store(self, statement: Store) -> str:
         access, value = statement.access, statement.value
-        if isinstance(value, Apply) and (template := self.row(value.type.element).store):
-            return self.run(template, access, value.type, self.expr(value.args[0])).code
+        if isinstance(value, Apply) and (row := self.row(value.type.element)).store:
+            narrowed = self.expr(value.args[0])
+            return self.run(row.store, access, value.type, narrowed, unaligned=row.store_unaligned).code
         if value.type.line and not access.array.type.line:
             return self.run(self.lines.store, access, value.type, self.expr(value)).code
         if access.array in self.atomic_arrays and self.table.syntax.get("atomic_write"):

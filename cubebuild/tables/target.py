@@ -31,6 +31,8 @@ class TypeRow(Model):
     stored_only: bool = Field(default=False, description="It exists in memory only, and is computed in its carrier.")
     load: str = Field(default="", description="Reads `{n}` lanes from item `{item}` of `{pointer}`, widening them.")
     store: str = Field(default="", description="Narrows `{0}` and writes it there.")
+    load_unaligned: str = Field(default="", description="In place of `load`, for a line at any `{address}`.")
+    store_unaligned: str = Field(default="", description="The same for `store`.")
     paired: dict[str, str] = Field(default={}, description="Operations on its lines that need no carrier.")
 
 

@@ -35,6 +35,8 @@ types:
     stored_only: true
     load: vload_half{n}({item}, {pointer})
     store: vstore_half{n}({0}, {item}, {pointer})
+    load_unaligned: load_halves{n}({address})
+    store_unaligned: store_halves{n}({0}, {address})
   f32: {name: float, line: "float{n}", literal: "{0}f", inf: INFINITY, nan: NAN, format: "%g"}
   f64: {name: double, line: "double{n}", inf: (double)INFINITY, nan: (double)NAN, format: "%g", feature: f64}
 
@@ -139,7 +141,7 @@ reserved: >-
   kernel global local constant private generic read_only write_only read_write uniform pipe half quad complex imaginary
   vec_step (u?char|u?short|u?int|u?long|half|float|double|bool|quad)(\d+(x\d+)?)? image\w+_t sampler_t event_t queue_t
   (CLK?|cl|cles|POCL|LLVM|CLANG|ATOMIC)_\w+ (as|convert)_(u?char|u?short|u?int|u?long|half|float|double|size_t)\w*
-  v(load|store)a?(_half)?\d*(_rt[enpz])? memory_(order|scope)\w* MAX_WORK_DIM
+  v(load|store)a?(_half)?\d*(_rt[enpz])? memory_(order|scope)\w* MAX_WORK_DIM (load|store)_halves\d+
 
 library: >-
   (native|half)_(cos|divide|exp\d*|log\d*|powr|recip|r?sqrt|sin|tan) fast_(distance|length|normalize)
