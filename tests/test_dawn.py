@@ -7,8 +7,10 @@ from pathlib import Path
 from building import TARGETS
 from support import ROOT, dawn_folder, needs
 
-from cubebuild.build.project import compile_spec
+from cubebuild.build.project import load_spec
 from cubebuild.codegen.generate import generate
+from cubebuild.frontend import build_program
+from cubebuild.spec.variants import expand
 
 pytestmark = needs("dawn")
 
@@ -42,10 +44,11 @@ def shaders():
         if spec.read_text(encoding="utf-8").startswith("library:"):
             continue
         is_shipped = spec.is_relative_to(ROOT / "specs")
-        built = compile_spec(spec, SAMPLE if is_shipped else {}).programs
-        programs = [program for _, program in built if "wgsl" in (program.preference.targets or ["wgsl"])]
-        for program in programs[:: -(-len(programs) // (2 if is_shipped else MOST_VARIANTS))]:
-            artifact = generate(program, TARGETS.get("wgsl"))
+        kernel = load_spec(spec)
+        variants = expand(kernel, SAMPLE if is_shipped else {})
+        variants = [variant for variant in variants if "wgsl" in (variant.strategy.targets or ["wgsl"])]
+        for variant in variants[:: -(-len(variants) // (2 if is_shipped else MOST_VARIANTS))]:
+            artifact = generate(build_program(kernel, variant), TARGETS.get("wgsl"))
             if not SIXTY_FOUR_BITS & set(artifact.features) and not artifact.warnings:
                 yield f"{spec.parent.name}_{artifact.filename}", artifact.source
 

@@ -1,0 +1,48 @@
+"""A program that gives its input to hipRTC, and writes the code object. Its arguments are the library and the options.
+
+It starts once for each compilation, so it imports nothing of cubebuild: that would take longer than compiling.
+"""
+
+import ctypes
+import os
+import sys
+from ctypes import byref, c_char_p, c_size_t, c_void_p
+
+
+class _Hiprtc:
+    def __init__(self, path: str) -> None:
+        self._library = ctypes.CDLL(path)
+        self._library.hiprtcGetErrorString.restype = c_char_p
+        self._program = c_void_p()
+
+    def compile(self, source: bytes, options: list[str]) -> bytes:
+        self._call("hiprtcCreateProgram", byref(self._program), source, b"kernel.hip", 0, None, None)
+        words = (c_char_p * len(options))(*(option.encode() for option in options))
+        if status := self._library.hiprtcCompileProgram(self._program, len(options), words):
+            log = self._fetch("hiprtcGetProgramLog").decode(errors="replace").strip("\0\n")
+            sys.exit(log or self._failure("hiprtcCompileProgram", status))
+        return self._fetch("hiprtcGetCode")
+
+    def _fetch(self, getter: str) -> bytes:
+        size = c_size_t()
+        self._call(f"{getter}Size", self._program, byref(size))
+        content = ctypes.create_string_buffer(size.value)
+        if size.value:
+            self._call(getter, self._program, content)
+        return content.raw
+
+    def _call(self, function: str, *arguments: object) -> None:
+        if status := self._library[function](*arguments):
+            sys.exit(self._failure(function, status))
+
+    def _failure(self, function: str, status: int) -> str:
+        return f"{function} failed: {self._library.hiprtcGetErrorString(status).decode()}"
+
+
+if __name__ == "__main__":
+    with os.fdopen(os.dup(1), "wb") as code_object:
+        os.dup2(2, 1)  # what the compiler prints is no part of it
+        try:
+            code_object.write(_Hiprtc(sys.argv[1]).compile(sys.stdin.buffer.read(), sys.argv[2:]))
+        except OSError as problem:
+            sys.exit(f"ROCm's hiprtc does not load: {problem}")
