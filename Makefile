@@ -16,8 +16,9 @@ verify-all: $(VENV)/.development
 	$(BIN)/cubebuild verify specs/kernels -t sim,opencl,wgsl,vulkan,cuda,hip,metal,cpu
 
 # A test whose toolchain is missing is skipped; .ci/run installs them all.
+# Hundreds of workers start, and without cached bytecode each would compile cubebuild anew.
 test: $(VENV)/.development
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --numprocesses auto -ra
+	PYTHONDONTWRITEBYTECODE= PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --numprocesses auto -ra
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .

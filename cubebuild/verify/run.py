@@ -60,11 +60,14 @@ class Outcome(NamedTuple):
 
 
 def run_suite(subjects: Sequence[Subject], targets: Targets, options: Options, observer: Observer) -> Outcome:
-    async def run() -> Outcome:
-        async with open_pool(targets, options.jobs, max(options.timeout, DEFAULT_TIMEOUT), options.scheduler) as pool:
-            return await _run_all(subjects, pool, options, observer)
+    outcomes = []  # Python 3.11 takes the `repr` of what a main task returns, which here is slow
 
-    return asyncio.run(run())
+    async def run() -> None:
+        async with open_pool(targets, options.jobs, max(options.timeout, DEFAULT_TIMEOUT), options.scheduler) as pool:
+            outcomes.append(await _run_all(subjects, pool, options, observer))
+
+    asyncio.run(run())
+    return outcomes[0]
 
 
 async def _run_all(subjects: Sequence[Subject], pool: Pool, options: Options, observer: Observer) -> Outcome:
