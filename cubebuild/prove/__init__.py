@@ -1,0 +1,1 @@
+"""`cubebuild prove`: reasoning about a kernel at every size, and replaying what the solver finds against it."""
