@@ -29,6 +29,9 @@ class Subscript:
     index: "Expr"
     extent: "Expr"
     stride: "Expr"
+    depth: int = (
+        0  # in a leaf of a struct: 0 counts the tensor's structs, and k the k-th field on the way that has axes
+    )
 
 
 @dataclass(frozen=True, slots=True)

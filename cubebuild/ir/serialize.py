@@ -15,7 +15,7 @@ from typing import Any
 from cubebuild.ir import effects, nodes, sources
 from cubebuild.ir.program import FileLaunch, Grid, Kernel, Parameter, Preference, Program, Requirement, Signature
 from cubebuild.ir.tiles import Tile
-from cubebuild.ir.types import Element, Type
+from cubebuild.ir.types import Element, Field, Leaf, Type
 from cubebuild.ir.variables import Kind, Role, Values, Variable
 from cubebuild.support.diagnostics import CubebuildError, Diagnostic, Span
 from cubebuild.symbolic.formula import Formula
@@ -27,11 +27,13 @@ _NODES = [each for each in vars(nodes).values() if isinstance(each, type) and da
 _OTHERS = [
     Diagnostic,
     Element,
+    Field,
     FileLaunch,
     Formula,
     Grid,
     Kernel,
     Kind,
+    Leaf,
     Parameter,
     Preference,
     Program,
@@ -50,7 +52,7 @@ _OTHERS = [
 ]
 _CLASSES: dict[str, type] = {each.__name__: each for each in (*_NODES, *_OTHERS)}
 # Stored only where set, so that other programs keep their hashes.
-_OPTIONAL = ("formats", "asserted", "plane_dim", "swizzle", "streams", "sides")
+_OPTIONAL = ("formats", "asserted", "plane_dim", "swizzle", "streams", "sides", "fields", "align", "leaf", "depth")
 _LISTED = (Element, Span, nodes.Function)
 
 
@@ -117,6 +119,8 @@ def _encode(program: Program, meaning_only: bool) -> dict[str, Any]:
         if isinstance(value, Kernel) and not value.sources:
             names = tuple(name for name in names if name not in ("sources", "has_body"))
         names = tuple(name for name in names if name not in _OPTIONAL or getattr(value, name))
+        if isinstance(value, Element) and not value.doc:
+            names = tuple(name for name in names if name != "doc")
         kind = Span if isinstance(value, Span) else type(value)
         return {"is": kind.__name__} | {n: encode(getattr(value, n)) for n in names if n not in left_out}
 

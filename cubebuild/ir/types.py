@@ -1,10 +1,12 @@
-"""Element types and the scalar and line types made of them."""
+"""Element types, structs among them, and the scalar and line types made of them."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from dataclasses import fields as columns_of
+from functools import cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cubebuild.symbolic.formula import Number
 from cubebuild.tables import ELEMENT_ROWS
@@ -13,13 +15,13 @@ from cubebuild.tables.rows import ElementKind, ElementRow, Specials
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Element:
-    """A row of an element table. Two projects may give one name to different rows.
+    """A row of an element table, or a struct. Two projects may give one name to different rows.
 
     Equal rows are one object, so that hashing and comparing, which every pass does all the time, run no Python.
     """
 
     name: str
-    kind: ElementKind
+    kind: ElementKind | Literal["struct"]
     bits: int
     dtype: str
     carrier: str | None
@@ -30,6 +32,9 @@ class Element:
     signed: bool  # of a float
     specials: Specials
     rtol: float
+    fields: "tuple[Field, ...]" = ()  # of a struct, by rising offset
+    align: int = 0  # of a struct, in bytes
+    doc: str = ""
 
     @classmethod
     def from_row(cls, name: str, row: ElementRow, others: "Mapping[str, Element]") -> "Element":
@@ -45,7 +50,7 @@ class Element:
         return cls(name, **(dict(row) | derived))
 
     def __new__(cls, *first: object, **named: object) -> "Element":
-        row = (*first, *(named[field.name] for field in fields(cls)[len(first) :]))
+        row = (*first, *(named.get(each.name, each.default) for each in columns_of(cls)[len(first) :]))
         return _INTERNED.setdefault(row, object.__new__(cls))
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -84,6 +89,20 @@ class Element:
     @property
     def is_complex(self) -> bool:
         return self.kind == "complex"
+
+    @property
+    def is_struct(self) -> bool:
+        return self.kind == "struct"
+
+    @property
+    def alignment(self) -> int:
+        """In bytes, as a field of a struct."""
+        return self.align or (self.part.size if self.part and self.is_complex else self.size)
+
+    @property
+    def leaves(self) -> "tuple[Leaf, ...]":
+        """The fields of a struct, and of the structs within it, that are not structs themselves."""
+        return _leaves(self)
 
     @property
     def shares_a_byte(self) -> bool:
@@ -158,7 +177,7 @@ class Element:
         return (self.name, self.kind, "number") if self.kind == "float" else (self.name, self.kind)
 
 
-_ROW = attrgetter(*(field.name for field in fields(Element)))
+_ROW = attrgetter(*(each.name for each in columns_of(Element)))
 _INTERNED: dict[object, Element] = {}
 
 
@@ -195,6 +214,72 @@ class Type(NamedTuple):
     def of(self, element: Element) -> "Type":
         """The same lanes with another element."""
         return Type(element, self.line)
+
+
+class Field(NamedTuple):
+    """A member of a struct. A line in it is aligned as its element, so its lanes are as one more axis."""
+
+    name: str
+    type: Type  # a scalar, a line or a struct
+    shape: tuple[int, ...]  # empty unless it is an array
+    offset: int  # in bytes, from the start of the struct that declares it
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """Its shape, and then its lanes."""
+        return (*self.shape, self.type.line) if self.type.line else self.shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.type.size
+
+
+class Leaf(NamedTuple):
+    """The way from a struct to a field that holds numbers."""
+
+    struct: Element
+    path: tuple[Field, ...]
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def name(self) -> str:
+        return ".".join(field.name for field in self.path)
+
+    @property
+    def element(self) -> Element:
+        return self.path[-1].type.element
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axes of every field on the way."""
+        return tuple(length for field in self.path for length in field.axes)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """For each field on the way that has axes, how many elements it holds."""
+        return tuple(math.prod(field.axes) for field in self.path if field.axes)
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """The bytes from one element to the next: of the tensor, and then of each field that has axes."""
+        return self.struct.size, *(field.type.element.size for field in self.path if field.axes)
+
+    @property
+    def offset(self) -> int:
+        """In bytes, of its first element."""
+        return sum(field.offset for field in self.path)
+
+
+@cache
+def _leaves(struct: Element) -> tuple[Leaf, ...]:
+    def paths(holder: Element) -> Iterator[tuple[Field, ...]]:
+        for field in holder.fields:
+            inner = field.type.element
+            yield from ((field, *leaf.path) for leaf in inner.leaves) if inner.is_struct else [(field,)]
+
+    return tuple(Leaf(struct, path) for path in paths(struct))
 
 
 def with_rows(elements: Mapping[str, Element], rows: Mapping[str, ElementRow]) -> dict[str, Element]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from cubebuild.ir.types import Element, Type
+from cubebuild.ir.types import Element, Leaf, Type
 from cubebuild.symbolic.formula import Number
 
 
@@ -54,6 +54,7 @@ class Kind(NamedTuple):
     temporary: bool = False  # a local that the compiler made, and the author never named
     use: str = ""  # a fragment's place in a product; `barrier` or `token`; an `aligned` array; an `unrolled` counter
     swizzle: int = 0  # of a swizzled shared array: how many items of a row stay together
+    leaf: Leaf | None = None  # of a tensor of structs: the field that this variable stands for
 
 
 LOCALS = frozenset({Role.IMMUTABLE, Role.MUTABLE, Role.PRIVATE})

@@ -35,6 +35,8 @@ def call(name: str, arguments: tuple[Number, ...], span: Span) -> Number:
 
 
 def attribute(element: Element, name: str, span: Span) -> Number:
+    if element.is_struct and name in ("min", "max"):
+        raise error(f"a struct has no `.{name}`", span)
     if name not in _TYPE_ATTRIBUTES:
         raise error(f"a type has no `.{name}`", span, f"it has {listed(_TYPE_ATTRIBUTES)}")
     value: Number = getattr(element, name)

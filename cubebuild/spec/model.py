@@ -187,7 +187,7 @@ class LibrarySpec(NamedTuple):
     path: Path
     name: str
     doc: str
-    functions: Code | None  # a table of element types has none
+    functions: Code | None  # a table of element types has none, and a library of structs may not
     libraries: tuple["LibrarySpec", ...]
     elements: tuple[Element, ...] = ()  # the types that it adds, or that those which it uses do
 

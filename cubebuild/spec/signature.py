@@ -231,7 +231,9 @@ class Declarations:
         size = self.constant(argument.line, "a line size", self.scope())
         if size not in LINE_SIZES:
             raise error(f"a line cannot have {size} lanes", argument.line.span, f"the sizes are {listed(LINE_SIZES)}")
-        if size == 3 and (element := self.element(argument.type)).part:
+        if (element := self.element(argument.type)).is_struct:
+            raise error("a line cannot hold structs", argument.line.span, "a field of the struct can be a line")
+        if size == 3 and element.part:
             raise error(f"a line of {element} cannot have 3 lanes", argument.line.span, "use 2 or 4")
         return size
 

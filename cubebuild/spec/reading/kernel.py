@@ -17,6 +17,7 @@ from cubebuild.spec.reading.own_types import elements_with
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.sections import SectionReader
 from cubebuild.spec.reading.strategies import read_strategies
+from cubebuild.spec.reading.structs import read_structs
 from cubebuild.spec.reading.values import check_tolerance, identifier, item_locs, text_at
 
 MAX_VARIANTS = 4096
@@ -38,6 +39,8 @@ class _KernelReader(SectionReader):
             libraries = read_use()
             if libraries:
                 self.elements = elements_with(libraries, document.span("use"))
+            if keys.structs:
+                self.elements = {**self.elements, **read_structs(document, keys.structs, self.elements)}
         variants, tune, arguments = self.choices("variants"), self.choices("tune"), self.arguments()
         names_are_known = not self.problems
         sizes = {size: each.span for each in arguments for size in new_sizes(each, self.declared, self.elements)}

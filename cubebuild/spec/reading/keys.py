@@ -26,9 +26,20 @@ _SOURCES = "By target, a kernel in a file of your own, which serves that target 
 _DOC = "Free text. It reaches generated code as a comment."
 _FUNCTIONS = "`def` and `class` statements that a body can call."
 _USE = "Libraries whose functions come into scope: a shipped one by name, or a path relative to this file."
+_STRUCTS = "Structs by name, as the elements of tensors and arrays, and as scalar arguments."
 _ATOL = "The absolute tolerance: a number, or a mapping from output type to number."
 _RTOL = "The relative tolerance: a number, or a mapping from output type to number."
 _DATA = "a number, nested lists, `{file: x.npy}` or an expression as in `compute`"
+
+
+class StructKeys(Model):
+    """A struct, which has C's layout on every target."""
+
+    doc: _Scalar | None = Field(default=None, description=_DOC)
+    align: int | None = Field(default=None, description="Its alignment in bytes, if that is more than its fields need.")
+    fields: Annotated[dict[str, str], Field(min_length=1)] = Field(
+        description="In order: a type `f32`, a line `line(f32, 3)`, an array `u8[16]`, or an earlier struct."
+    )
 
 
 class LaunchKeys(Model):
@@ -132,6 +143,7 @@ class KernelKeys(VersionedModel):
         description="Lists of types, numbers, booleans or words. Every combination is built; one value is a constant.",
     )
     tune: dict[str, _Choices] | None = Field(default=None, description=_TUNE)
+    structs: dict[str, StructKeys] | None = Field(default=None, description=_STRUCTS)
     args: dict[str, str] = Field(
         description="In call order: a scalar `f32`, or a tensor `in T[m, n]`, `out T[n] line=L` or `inout T[n]`."
     )
@@ -169,9 +181,10 @@ class KernelKeys(VersionedModel):
 
 
 class LibraryKeys(VersionedModel):
-    """Functions that kernels share."""
+    """Functions and structs that kernels share."""
 
     library: str = Field(description="The library's name, an identifier.")
     doc: _Scalar | None = Field(default=None, description=_DOC)
     use: str | list[str] | None = Field(default=None, description=_USE)
-    functions: str = Field(description=_FUNCTIONS)
+    structs: dict[str, StructKeys] | None = Field(default=None, description=_STRUCTS)
+    functions: str | None = Field(default=None, description=_FUNCTIONS)

@@ -10,7 +10,8 @@ from cubebuild.spec.model import KernelSpec, LibrarySpec
 from cubebuild.spec.reading.discovery import SUFFIXES, yaml_files
 from cubebuild.spec.reading.kernel import read_kernel
 from cubebuild.spec.reading.keys import LibraryKeys
-from cubebuild.spec.reading.own_types import read_elements
+from cubebuild.spec.reading.own_types import elements_with, read_elements
+from cubebuild.spec.reading.structs import read_structs
 from cubebuild.spec.reading.values import identifier, item_locs, text_at
 from cubebuild.support.diagnostics import Span, error
 from cubebuild.support.phrases import suggestion
@@ -80,7 +81,13 @@ class _Libraries:
         name = identifier(keys.library, document.span("library"))
         libraries = self.used_by(path, document)
         elements = tuple(dict.fromkeys(each for library in libraries for each in library.elements))
-        return LibrarySpec(path, name, text_at(document, "doc"), Code.at(document, "functions"), libraries, elements)
+        if keys.structs:
+            known = elements_with(libraries, document.span("use" if libraries else "structs"))
+            elements += tuple(read_structs(document, keys.structs, known).values())
+        elif keys.functions is None:
+            raise error("a library needs `functions`, `structs` or both", document.span("library", key=True))
+        functions = None if keys.functions is None else Code.at(document, "functions")
+        return LibrarySpec(path, name, text_at(document, "doc"), functions, libraries, elements)
 
     def used_by(self, path: Path, document: Document) -> tuple[LibrarySpec, ...]:
         self.open.append(path.resolve())

@@ -40,11 +40,12 @@ def elements_in(paths: Iterable[Path]) -> Iterator[Element]:
 
 
 def elements_with(libraries: Iterable[LibrarySpec], span: Span) -> dict[str, Element]:
-    """The shipped types, and those of every table that these libraries lead to."""
+    """The shipped types, and those of every table and library that these libraries lead to."""
     elements = dict(ELEMENTS)
     for element in (each for library in libraries for each in library.elements):
         if elements.setdefault(element.name, element) != element:
-            raise error(f"two tables give different meanings to the type `{element}`", span, "rename one of them")
+            sources = "libraries" if element.is_struct else "tables"
+            raise error(f"two {sources} give different meanings to the type `{element}`", span, "rename one of them")
     return elements
 
 

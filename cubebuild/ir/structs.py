@@ -1,0 +1,47 @@
+"""Structs: their layout, which is C's on every target, and the variables through which a body reaches their fields.
+
+No expression has a struct's type. Two fields never overlap, so each `Leaf` of a tensor of structs is a tensor in its
+own right: a variable of the leaf's element, whose axes are the tensor's and then the leaf's. Only the lowering knows
+where its bytes lie.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from cubebuild.ir import build
+from cubebuild.ir.constants import constant
+from cubebuild.ir.nodes import Access, Subscript
+from cubebuild.ir.types import Element, Field, Leaf, Type
+from cubebuild.ir.variables import Variable
+
+
+def struct(name: str, members: Iterable[tuple[str, Type, tuple[int, ...]]], align: int = 1, doc: str = "") -> Element:
+    """Each member is a name, a type and a shape, and goes at the first offset that its element's alignment allows."""
+    fields, end = [], 0
+    for label, type, shape in members:
+        fields.append(field := Field(label, type, shape, _rounded_up(end, type.element.alignment)))
+        end, align = field.offset + field.size, max(align, type.element.alignment)
+    bits = 8 * _rounded_up(end, align)
+    return Element(name, "struct", bits, "void", None, None, 0, 0, 0, False, "none", 0.0, tuple(fields), align, doc)
+
+
+def leaf_variable(tensor: Variable, leaf: Leaf) -> Variable:
+    return Variable(tensor.kind._replace(leaf=leaf), Type(leaf.element))
+
+
+def dense(access: Access) -> Access:
+    """With the strides that it would have if its leaf were a row-major tensor of its own. Any other access is kept."""
+    if (leaf := access.array.kind.leaf) is None:
+        return access
+    counts = leaf.counts
+
+    def scaled(each: Subscript) -> Subscript:
+        items = constant(math.prod(counts[each.depth :]), each.stride.type.element)
+        return Subscript(each.index, each.extent, build.times(each.stride, items))
+
+    return replace(access, subscripts=tuple(map(scaled, access.subscripts)))
+
+
+def _rounded_up(offset: int, alignment: int) -> int:
+    return -(-offset // alignment) * alignment

@@ -1,0 +1,74 @@
+"""Declaring structs: their layout, and what is wrong with a declaration."""
+
+import ctypes
+
+import pytest
+
+from cubebuild.spec.reading.loader import load_file
+from cubebuild.support.diagnostics import SpecError
+
+
+def declared(tmp_path, *lines):
+    path = tmp_path / "types.yaml"
+    path.write_text("library: types\nstructs:\n" + "".join(f"  {line}\n" for line in lines))
+    return {each.name: each for each in load_file(path).elements}
+
+
+def test_the_layout_is_that_of_c(tmp_path):
+    structs = declared(
+        tmp_path,
+        "Inner: {fields: {a: u16, b: u8}}",
+        'Outer: {fields: {flag: bool, at: "line(f32, 3)", inner: "Inner[3]", total: f64, m: "i8[2, 3]"}}',
+        "Wide: {align: 16, fields: {a: u8}}",
+    )
+
+    class Inner(ctypes.Structure):
+        _fields_ = [("a", ctypes.c_uint16), ("b", ctypes.c_uint8)]
+
+    class Outer(ctypes.Structure):
+        _fields_ = [
+            ("flag", ctypes.c_bool),
+            ("at", ctypes.c_float * 3),
+            ("inner", Inner * 3),
+            ("total", ctypes.c_double),
+            ("m", ctypes.c_int8 * 6),
+        ]
+
+    outer = structs["Outer"]
+    assert [(each.name, each.offset) for each in outer.fields] == [
+        (name, getattr(Outer, name).offset) for name, _ in Outer._fields_
+    ]
+    assert (outer.size, outer.alignment) == (ctypes.sizeof(Outer), ctypes.alignment(Outer))
+    assert [(leaf.name, leaf.offset, leaf.shape, leaf.steps) for leaf in outer.leaves[1:4]] == [
+        ("at", 4, (3,), (48, 4)),
+        ("inner.a", 16, (3,), (48, 4)),
+        ("inner.b", 18, (3,), (48, 4)),
+    ]
+    assert (structs["Wide"].size, structs["Wide"].alignment) == (16, 16)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "message"),
+    [
+        ("A: {fields: {x: f33}}", "unknown type `f33`"),
+        ("A: {fields: {x: A}}", "cannot hold itself"),
+        ("A: {fields: {x: Last}}", "`Last` must be declared before `A`"),
+        ('A: {fields: {x: "f32[n]"}}', "cannot depend on `n`"),
+        ('A: {fields: {x: "f32[0]"}}', "at least 1"),
+        ('A: {fields: {x: "f32[2][2]"}}', "one pair of brackets"),
+        ('A: {fields: {x: "line(f32, 5)"}}', "cannot have 5 lanes"),
+        ('A: {fields: {x: "line(First, 2)"}}', "cannot hold structs"),
+        ('A: {fields: {x: "f32 + 1"}}', "expected a type"),
+        ('A: {fields: {x: "f64[9000]"}}', "more than the limit of 65,536"),
+        ("A: {fields: {_x: f32}}", "starts with a letter"),
+        ("A: {fields: {class: f32}}", "Python keyword"),
+        ("A: {align: 2, fields: {x: f32}}", "`align` cannot be 2"),
+        ("f32: {fields: {x: u32}}", "there is a type `f32` already"),
+    ],
+)
+def test_a_wrong_declaration_is_reported_at_its_line(tmp_path, declaration, message):
+    with pytest.raises(SpecError) as raised:
+        declared(tmp_path, "First: {fields: {x: u8}}", declaration, "Last: {fields: {x: u8}}")
+    (diagnostic,) = raised.value.diagnostics
+    assert message in diagnostic.message
+    assert diagnostic.span.line == 4
