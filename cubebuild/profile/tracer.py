@@ -50,7 +50,7 @@ def trace(
     reached: set[int] = set()  # statements, by their identity
 
     def count(cubes: Sequence[int], weight: float) -> Counts:
-        counts, batch = Counts(hardware), _Sample(shape, cubes)
+        counts, batch = Counts(hardware), Batch(shape._replace(chosen=tuple(cubes)), 0, len(cubes))
         memory = TracedMemory(tensors, batch, counts, kernel.body, kernel.grid.span)
         memory.weight, counts.is_sample = weight, weight > 1
         loops = Loops(batch, step_limit=2**62)
@@ -69,12 +69,6 @@ def trace(
     if (ends := sorted({0, total - 1}.difference(cubes))) and any(not isinstance(each, _SILENT) for each in missed):
         counts.add_other_lines(count(ends, 1))
     return counts
-
-
-class _Sample(Batch):
-    def __init__(self, topology: LaunchShape, cubes: Sequence[int]) -> None:
-        super().__init__(topology, 0, len(cubes))
-        self.positions = np.array(cubes)
 
 
 class _Unchecked(Arithmetic):

@@ -8,7 +8,7 @@ import numpy as np
 
 from cubebuild.arrays import Array
 from cubebuild.ir.types import Element
-from cubebuild.simulator.faults import fault
+from cubebuild.simulator.faults import FaultKind, fault
 from cubebuild.simulator.operations import meaning
 from cubebuild.simulator.topology import Batch
 from cubebuild.simulator.units import Units, first_true, item_at
@@ -55,15 +55,16 @@ class Arithmetic:
 
     def lanewise(self, op: str, element: Element, operands: list[Array], units: Units, span: Span) -> Array:
         if op in DIVISIONS and element.is_int and (where := first_true(operands[1] == 0)):
-            raise fault(f"integer division by zero: {_spell(op, operands, where)}, in {self._who(units, where)}", span)
+            problem = f"integer division by zero: {_spell(op, operands, where)}"
+            raise fault(f"{problem}, in {self._who(units, where)}", span, kind=FaultKind.DIVISION)
         result: Array = meaning(op, element)(*operands)
         if op == "is_within" and (where := first_true(~result)):
             index, extent = (item_at(operand, where) for operand in operands)
             problem = f"the index {index} is out of bounds for an axis of {extent}"
-            raise fault(f"{problem}, in {self._who(units, where)}", span)
+            raise fault(f"{problem}, in {self._who(units, where)}", span, kind=FaultKind.BOUNDS)
         if op in _ESTIMATES and element.is_signed and (where := _first_wrapped(op, element, operands, result)):
             problem = f"{_spell(op, operands, where)} does not fit {element}"
-            raise fault(f"signed overflow: {problem}, in {self._who(units, where)}", span)
+            raise fault(f"signed overflow: {problem}, in {self._who(units, where)}", span, kind=FaultKind.OVERFLOW)
         return result
 
     def across_lanes(self, op: str, element: Element, line: Array, units: Units, span: Span) -> Array:
@@ -86,7 +87,7 @@ class Arithmetic:
             where = _first_overflow(result, gather(_ESTIMATES[op], values.astype(np.float64)), element)
             if where:
                 problem = f"the {'sum' if op == 'add' else 'product'} does not fit {element}"
-                raise fault(f"signed overflow: {problem}, in {self._who(units, where)}", span)
+                raise fault(f"signed overflow: {problem}, in {self._who(units, where)}", span, kind=FaultKind.OVERFLOW)
         return result
 
     def _who(self, units: Units, where: tuple[int, ...]) -> str:

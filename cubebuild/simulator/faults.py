@@ -1,17 +1,29 @@
 """What the simulator raises."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
 from cubebuild.arrays import Array
 from cubebuild.support.diagnostics import CubebuildError, Diagnostic, InlinedSpan, Note, Span
 
 
+class FaultKind(Enum):
+    RACE = auto()
+    BOUNDS = auto()
+    DIVERGENCE = auto()
+    DIVISION = auto()
+    OVERFLOW = auto()
+    ASSERTION = auto()
+    LIMIT = auto()  # of the simulator, and perhaps no fault of the kernel
+    OTHER = auto()
+
+
 class Fault(CubebuildError):
     """The kernel did something that has no defined result."""
 
-    def __init__(self, diagnostic: Diagnostic) -> None:
+    def __init__(self, diagnostic: Diagnostic, kind: FaultKind = FaultKind.OTHER) -> None:
         super().__init__(diagnostic)
-        self.diagnostic = diagnostic
+        self.diagnostic, self.kind = diagnostic, kind
 
     def __str__(self) -> str:
         return self.diagnostic.render()
@@ -24,8 +36,8 @@ class Unwritten(Fault):
     missing: Array  # a flag for each element
 
 
-def fault(message: str, span: Span, *notes: Note, help: str = "") -> Fault:
-    return Fault(Diagnostic(message, span, help, (*calls_leading_to(span), *notes)))
+def fault(message: str, span: Span, *notes: Note, help: str = "", kind: FaultKind = FaultKind.OTHER) -> Fault:
+    return Fault(Diagnostic(message, span, help, (*calls_leading_to(span), *notes)), kind)
 
 
 def calls_leading_to(span: Span) -> Iterator[Note]:

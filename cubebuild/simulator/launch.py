@@ -1,6 +1,5 @@
 """Runs a whole program: each launch in turn, a batch of cubes at a time."""
 
-import math
 from collections.abc import Callable, Container, Hashable, Mapping
 
 import numpy as np
@@ -8,14 +7,15 @@ import numpy as np
 from cubebuild.arrays import Array, dtype_of, from_constants
 from cubebuild.ir import constants, walk
 from cubebuild.ir.program import Kernel, Parameter, Program, Signature
-from cubebuild.ir.types import Element, scalars_in
+from cubebuild.ir.types import scalars_in
 from cubebuild.ir.variables import Role
 from cubebuild.simulator.arithmetic import Arithmetic
 from cubebuild.simulator.atomics import unread_locals
 from cubebuild.simulator.coverage import Coverage
-from cubebuild.simulator.faults import Unwritten, fault
+from cubebuild.simulator.excerpt import Excerpt
+from cubebuild.simulator.faults import FaultKind, Unwritten, fault
 from cubebuild.simulator.features import body_with
-from cubebuild.simulator.loops import STEP_LIMIT, Loops
+from cubebuild.simulator.loops import STEP_LIMIT
 from cubebuild.simulator.machine import BatchMachine
 from cubebuild.simulator.memory import Allocation, LaunchMemory
 from cubebuild.simulator.races import MOST_UNITS
@@ -47,6 +47,7 @@ def simulate(
     step_limit: int = STEP_LIMIT,
     coverage: Coverage | None = None,
     watch: Watch | None = None,
+    excerpt: Excerpt | None = None,
 ) -> None:
     """Runs a program as the front end built it, before any pass, and writes its outputs in place.
 
@@ -54,7 +55,7 @@ def simulate(
     `tensors` may have an array for a temporary too.
     """
     program = program.with_assertions()
-    signature, coverage = program.signature, coverage or Coverage()
+    signature, coverage, excerpt = program.signature, coverage or Coverage(), excerpt or Excerpt()
     if plane_dim not in (1 << power for power in range(8)):
         raise CubebuildError(f"the plane width must be a power of two up to 128, not {plane_dim}")
     memory_of, values = dict(tensors), dict(values)
@@ -67,6 +68,7 @@ def simulate(
     for temporary in (each for each in signature.temporaries if each.name not in tensors):
         memory_of[temporary.name] = np.zeros(shape_of(temporary, values), dtype_of(temporary.type.element))
     storages = {p.name: _storage(p, memory_of[p.name]) for p in signature.buffers}
+    excerpt.prepare(storages)
     if watch:
         placement = next(each.placement for each in signature.tensors if each.name == watch.tensor)
         cell = cell_at(watch.index, tensors[watch.tensor].shape, [int(values[name]) for name in placement])
@@ -74,17 +76,19 @@ def simulate(
     fixed: dict[Hashable, Array] = {}
     with np.errstate(all="ignore"):
         for kernel in program.kernels:
-            cubes = _cube_count(kernel, signature.index_type, {**values, "PLANE_DIM": plane_dim})
+            cubes = cubes_of(kernel, signature.index_type, {**values, "PLANE_DIM": plane_dim})
             topology = LaunchShape(kernel.grid.cube_dim, cubes, plane_dim, signature.index_type)
             body, chosen = (
                 body_with(kernel.body, features, plane_dim),
                 (scheduler or Scheduler()).of_launch(kernel.name),
             )
+            topology = excerpt.launch(kernel, body, topology, storages)
+            _check_units(kernel, topology)
             parts = storages, topology, unread_locals(body) if chosen.delays_writes else None
             memory = WatchedMemory(*parts, watch, cell, kernel.name) if watch else LaunchMemory(*parts)
             for batch in chosen.batches(topology.batches(_cubes_at_once(kernel))):
                 memory.begin(batch)
-                loops = Loops(batch, step_limit)
+                loops = excerpt.loops(batch, step_limit)
                 machine = BatchMachine(
                     batch, chosen, memory, Arithmetic(batch), loops, scalars, on_print, coverage, fixed, {}
                 )
@@ -92,7 +96,7 @@ def simulate(
             memory.drain()
 
     for parameter in signature.tensors:
-        if parameter.is_output:
+        if parameter.is_output and excerpt.is_whole:
             _deliver(parameter, storages[parameter.name], tensors[parameter.name], values)
 
 
@@ -124,11 +128,10 @@ def _deliver(parameter: Parameter, storage: Allocation, tensor: Array, values: M
         raise problem
 
 
-def _cube_count(kernel: Kernel, index_type: Element, values: Mapping[str, Number]) -> tuple[int, ...]:
-    grid, cubes = kernel.grid, cubes_of(kernel, index_type, values)
-    if (units := math.prod(cubes) * grid.units) > MOST_UNITS:
-        raise fault(f"this launch has {units:,} units, and the simulator's limit is {MOST_UNITS:,}", grid.span)
-    return cubes
+def _check_units(kernel: Kernel, topology: LaunchShape) -> None:
+    if (units := topology.cubes * kernel.grid.units) > MOST_UNITS:
+        message = f"this launch has {units:,} units, and the simulator's limit is {MOST_UNITS:,}"
+        raise fault(message, kernel.grid.span, kind=FaultKind.LIMIT)
 
 
 def _cubes_at_once(kernel: Kernel) -> int:
@@ -138,5 +141,5 @@ def _cubes_at_once(kernel: Kernel) -> int:
     cells = sum(array.length * array.line_size * (1 if array.is_in_memory else units) for array in arrays)
     if cells > _MOST_CELLS:
         message = f"the arrays of one cube hold {cells:,} elements, and the simulator's limit is {_MOST_CELLS:,}"
-        raise fault(message, kernel.grid.span)
+        raise fault(message, kernel.grid.span, kind=FaultKind.LIMIT)
     return max(1, min(_BATCH_UNITS // units, _BATCH_CELLS // max(cells, 1)))

@@ -11,7 +11,7 @@ from cubebuild.ir import walk
 from cubebuild.ir.effects import Atomic, Effect
 from cubebuild.ir.nodes import Barrier, Call, Jump, Load, Range, Return, Store, While
 from cubebuild.ir.variables import Variable
-from cubebuild.simulator.faults import fault
+from cubebuild.simulator.faults import FaultKind, fault
 from cubebuild.simulator.topology import Batch
 from cubebuild.simulator.units import Units
 
@@ -49,6 +49,10 @@ class Loops:
         yield self.innermost
         self.running.pop()
 
+    def skipped(self, statement: Range, trips: int) -> range:
+        """Which trips to leave out, of a loop in which each unit makes at least so many. See `Excerpt`."""
+        return range(0)
+
     def step(self, units: Units) -> None:
         """Counts an iteration of the innermost loop."""
         self.innermost.iterations += 1
@@ -63,6 +67,7 @@ class Loops:
                 f"{self.step_limit:,} iterations, the simulator's step limit",
                 culprit.statement.span,
                 help="iterations of inner loops count too; if the loop does end, test it with smaller sizes",
+                kind=FaultKind.LIMIT,
             )
 
 

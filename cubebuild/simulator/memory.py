@@ -12,7 +12,8 @@ from cubebuild.ir.nodes import Access, Expr
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Kind, Role, Variable
 from cubebuild.simulator import atomics
-from cubebuild.simulator.faults import Fault, calls_leading_to, fault
+from cubebuild.simulator.faults import Fault, FaultKind, calls_leading_to, fault
+from cubebuild.simulator.pages import PageTable
 from cubebuild.simulator.races import EventLog, MemoryEvent, Race, ShadowMemory, Use
 from cubebuild.simulator.scheduling.store_buffer import PendingWrite, StoreBuffer
 from cubebuild.simulator.topology import Batch, LaunchShape
@@ -38,6 +39,7 @@ class Allocation:
         self.incoming: Array | None = None  # for each cell, 1 + the position in `copies` of one that is under way, or 0
         self.copies: list[Span] = []
         self.store_buffer: StoreBuffer | None = None
+        self.pages: PageTable | None = None  # for a tensor of which `data` holds only what has been touched
 
     def reserve(self, cells: Array, copy: Span | None) -> None:
         """Puts the cells out of reach while a copy writes them, or with None frees them."""
@@ -52,10 +54,10 @@ class Allocation:
         if self.starts is not None:
             starts = units.pick(self.starts)
             cells = cells + (starts if cells.ndim == 1 else starts[:, None])
-        return Location(self, cells, span)
+        return Location(self, self.pages.packed(cells, span) if self.pages else cells, span)
 
     def name_cell(self, cell: int) -> str:
-        item, lane = divmod(cell, self.variable.line_size)
+        item, lane = divmod(self.pages.original(cell) if self.pages else cell, self.variable.line_size)
         index = ", ".join(str(position) for position in np.unravel_index(item % self.items, self.shape))
         text = f"`{self.variable.name}[{index}]`" if index else f"`{self.variable.name}`"
         return text if self.variable.type.line is None else f"lane {lane} of {text}"
@@ -154,7 +156,7 @@ class LaunchMemory:
         first, length = item_at(index, where), max(item_at(extents, where), 0)
         subject = f"index {first} is" if run == 1 else f"the run of indices {first} to {first + run - 1} is"
         who = self._batch.name_unit(units.index[where[0]])
-        return fault(f"{subject} out of bounds for {what} of length {length}, in {who}", span)
+        return fault(f"{subject} out of bounds for {what} of length {length}, in {who}", span, kind=FaultKind.BOUNDS)
 
     def load(self, place: Location, units: Units) -> Array:
         self.touch(place, Use.READ, units)
@@ -210,7 +212,8 @@ class LaunchMemory:
             who, cell = self._batch.name_unit(units.index[where[0]]), int(cells[where])
             message = f"{who} {use.verb} {storage.name_cell(cell)}, whose copy has not been waited for"
             started = Note("the copy starts here", storage.copies[storage.incoming[cell] - 1])
-            raise fault(message, span, started, help="first `wait` for the token that `arrive` gives after the copy")
+            help = "first `wait` for the token that `arrive` gives after the copy"
+            raise fault(message, span, started, help=help, kind=FaultKind.RACE)
         if storage.shadow is not None:
             every_cell = units.each(cells).ravel()
             event = self.events.event(units, len(every_cell) // units.size, span)
@@ -236,7 +239,7 @@ class LaunchMemory:
         message = f"data race on {storage.name_cell(race.cell)}: {one} and {other}"
         ours, theirs = (list(calls_leading_to(identify.span)) for identify in (later, earlier))
         notes = Note(f"{other} here", earlier.span), *(theirs if theirs != ours else ())
-        return fault(message, later.span, *notes, help=help)
+        return fault(message, later.span, *notes, help=help, kind=FaultKind.RACE)
 
 
 def _positions(values: Array) -> Positions:

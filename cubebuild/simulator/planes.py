@@ -9,7 +9,7 @@ from cubebuild.arrays import Array, convert
 from cubebuild.ir import effects
 from cubebuild.ir.types import Element
 from cubebuild.simulator.arithmetic import Arithmetic, Combine
-from cubebuild.simulator.faults import fault
+from cubebuild.simulator.faults import FaultKind, fault
 from cubebuild.simulator.topology import Batch
 from cubebuild.simulator.units import Units, first_true
 from cubebuild.support.diagnostics import Note, Span
@@ -52,6 +52,7 @@ def require_whole(scope: effects.Scope, name: str, batch: Batch, units: Units, s
             span,
             *([Note(f"PLANE_DIM is {batch.topology.plane_dim}")] if scope == "plane" else []),
             help=f"the whole {scope} must reach it together; a unit that has returned or left the loop never will",
+            kind=FaultKind.DIVERGENCE,
         )
 
 

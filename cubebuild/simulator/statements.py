@@ -33,7 +33,7 @@ from cubebuild.ir.nodes import (
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role
 from cubebuild.simulator.expressions import Evaluator
-from cubebuild.simulator.faults import Fault, calls_leading_to, fault
+from cubebuild.simulator.faults import Fault, FaultKind, calls_leading_to, fault
 from cubebuild.simulator.loops import cannot_exit, may_spin, trip_counts
 from cubebuild.simulator.machine import BatchMachine
 from cubebuild.simulator.printing import line_of
@@ -74,7 +74,7 @@ class Interpreter(Evaluator):
             _without_pause(callee.run(function.body, units))
         except Fault as inner:
             calls = Note(f"in this call of `{function.name}`", call.span), *calls_leading_to(call.span)
-            raise Fault(inner.diagnostic._replace(notes=(*inner.diagnostic.notes, *calls))) from None
+            raise Fault(inner.diagnostic._replace(notes=(*inner.diagnostic.notes, *calls)), inner.kind) from None
         return callee._result.read(units)
 
     def callee(self, call: Call) -> "Interpreter":
@@ -164,8 +164,14 @@ class Interpreter(Evaluator):
         shortest = int(counts.min())
         trips, stride = Register(units, counts), Register(units, step.astype(start.dtype))
         counter = Register(units, start)
-        loop = self.machine.loops.innermost
+        loop, skipped = self.machine.loops.innermost, self.machine.loops.skipped(statement, shortest)
         while units.size:
+            if skipped and loop.iterations == skipped.start:
+                leap = np.array([skipped.stop - skipped.start], np.uint64).astype(start.dtype)
+                counter, loop.iterations = (
+                    Register(units, counter.read(units) + leap * stride.read(units)),
+                    skipped.stop,
+                )
             if loop.iterations >= shortest:
                 units, finished = units.split(trips.read(units) > loop.iterations)
                 loop.finish(finished)
@@ -272,9 +278,8 @@ class Interpreter(Evaluator):
             ", ".join(filter(None, map(shown, statement.operands))),
         )
         message = shown(statement.message) or "?".join(statement.message.texts)
-        raise fault(
-            f"assertion failed in {who}: {message}", statement.span, *[Note(f"there, {operands}")] * bool(operands)
-        )
+        notes = [Note(f"there, {operands}")] * bool(operands)
+        raise fault(f"assertion failed in {who}: {message}", statement.span, *notes, kind=FaultKind.ASSERTION)
 
 
 def _without_pause(run: Run) -> Units:

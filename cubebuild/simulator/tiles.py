@@ -84,6 +84,8 @@ class Teams:
         cells = (cells[:, :, None] * lanes + np.arange(lanes)).reshape(len(cells), -1)
         if storage.starts is not None:
             cells += self.leaders.pick(storage.starts)[:, None]
+        if storage.pages:
+            cells = storage.pages.packed(cells, self.span)
         return Region(storage, cells, inside.repeat(lanes, axis=1))
 
     def read(self, region: Region, seed: int) -> Array:

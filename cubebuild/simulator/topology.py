@@ -24,14 +24,19 @@ class LaunchShape(NamedTuple):
     cube_count: tuple[int, ...]
     plane_dim: int
     index_element: Element
+    chosen: tuple[int, ...] | None = None  # if only these cubes run; batches and epochs then number them from 0
+
+    @property
+    def cubes(self) -> int:
+        """How many run."""
+        return math.prod(self.cube_count) if self.chosen is None else len(self.chosen)
 
     def batches(self, cubes_at_once: int) -> "Iterator[Batch]":
-        cubes = math.prod(self.cube_count)
-        for first in range(0, cubes, cubes_at_once):
-            yield Batch(self, first, min(cubes_at_once, cubes - first))
+        for first in range(0, self.cubes, cubes_at_once):
+            yield Batch(self, first, min(cubes_at_once, self.cubes - first))
 
     def name_cube(self, cube: int) -> str:
-        return f"cube {position_in(cube, self.cube_count)}"
+        return f"cube {position_in(self.chosen[cube] if self.chosen else cube, self.cube_count)}"
 
     def name_unit(self, cube: int, unit: int) -> str:
         return f"unit {position_in(unit, self.cube_dim)} of {self.name_cube(cube)}"
@@ -50,7 +55,8 @@ class Batch:
     @cached_property
     def positions(self) -> Array:
         """Of its cubes, in the grid."""
-        return np.arange(self.first_cube, self.first_cube + self.cubes)
+        numbers = np.arange(self.first_cube, self.first_cube + self.cubes)
+        return np.array(self.topology.chosen)[numbers] if self.topology.chosen else numbers
 
     @cached_property
     def everyone(self) -> Units:
