@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from cubebuild.ir.program import Triple
 from cubebuild.support.diagnostics import Span
-from cubebuild.symbolic.formula import Number
+from cubebuild.symbolic.formula import Formula, Number
+
+Ranges = Mapping[str, tuple[Formula | None, Formula | None]]
 
 
 class Property(StrEnum):

@@ -1,0 +1,77 @@
+"""The questions whose answer must be no for there to be no race, and no barrier that only some units reach."""
+
+import itertools
+from collections.abc import Iterator
+
+from cubebuild.prove.engine.launch import Launch
+from cubebuild.prove.engine.ordering import Ordering, common_loops
+from cubebuild.prove.engine.pairs import Pairs
+from cubebuild.prove.engine.prover import Question, Standpoint
+from cubebuild.prove.engine.terms import FALSE, TRUE, Condition, Substitution, Varies
+from cubebuild.prove.engine.trace import Meeting, Point, Touch, Trace
+from cubebuild.support.grouping import grouped
+
+
+class TwoUnits:
+    def __init__(self, launch: Launch, trace: Trace) -> None:
+        self._launch, self._terms, self._trace = launch, launch.terms, trace
+        self._pairs, self._ordering = Pairs(launch), Ordering(launch.terms, trace)
+        self._synchronised = {loop for each in trace.synchronisations for loop in each.point.loops}
+        self._synchronised |= {loop for each in trace.touches if each.awaits for loop in each.point.loops}
+
+    def divergence(self, meeting: Meeting) -> Question | None:
+        terms, point = self._terms, meeting.point
+        if self._launch.grid.units == 1 or (meeting.scope is Varies.PLANE and self._launch.plane_dim == 1):
+            return None
+        other = self._pairs.other(meeting.scope, point.loops)
+        arrives = (other(each) for each in point.path if other(each) not in point.path)
+        agrees = terms.all(*arrives, *(terms.same(each, other(each)) for each in meeting.operands))
+        units = Standpoint(point), Standpoint(point._replace(path=()), other)
+        return None if agrees == TRUE else Question(units, (-agrees, self._pairs.share(other, meeting.scope)))
+
+    def conflicts(self) -> Iterator[tuple[Touch, Touch]]:
+        for touches in grouped(self._trace.touches, lambda each: each.array).values():
+            for a, b in itertools.combinations_with_replacement(touches, 2):
+                if (a.writes or b.writes) and not (a.is_atomic and b.is_atomic):
+                    yield a, b
+
+    def races(self, a: Touch, b: Touch) -> Iterator[Question]:
+        """`a` does not come after `b` in the body."""
+        if not a.is_shared:
+            other = self._pairs.other(Varies.LAUNCH)
+            yield from self._meeting(a, b, other, -self._pairs.share(other, Varies.CUBE))
+        loops = tuple(each for each in common_loops(a.point.loops, b.point.loops) if each in self._synchronised)
+        cases: list[tuple[Touch, Touch, tuple[int, ...], int | None]] = [(a, b, loops, None)]
+        for depth, loop in enumerate(loops):
+            cases += [(a, b, loops[:depth], loop), (b, a, loops[:depth], loop)][: 1 + (a is not b)]
+        for earlier, later, together, ahead in cases:
+            other = self._pairs.other(Varies.CUBE, together, ahead)
+            is_in_flight = earlier.awaits and (ahead or a is not b)
+            differ = TRUE if is_in_flight else -self._pairs.share(other, Varies.UNIT)
+            if differ != FALSE:
+                ordered = self._ordering.separates(earlier, later.point, other, self._pairs.share(other, Varies.PLANE))
+                exempt = FALSE if is_in_flight else self._dealt_alike(earlier, later, other)
+                yield from self._meeting(earlier, later, other, differ, -ordered, -exempt)
+
+    def unfinished(self, copy: Touch) -> Question:
+        """Can the cube end while this copy is under way?"""
+        end, same = Point(1 << 62, (), ()), Substitution(self._terms, lambda _: None)
+        return Question((Standpoint(copy.point),), (-self._ordering.separates(copy, end, same, TRUE),))
+
+    def _meeting(self, a: Touch, b: Touch, other: Substitution, *conditions: Condition) -> Iterator[Question]:
+        terms = self._terms
+        if FALSE in conditions:
+            return
+        has_axes = a.indices is not None and b.indices is not None
+        ours, theirs = (each.indices if has_axes and each.indices else (each.cell,) for each in (a, b))
+        same_cell = terms.all(*(terms.equal(x, other(y)) for x, y in zip(ours, theirs, strict=True)))
+        if same_cell != FALSE:
+            units = Standpoint(a.point), Standpoint(b.point, other)
+            yield Question(units, (same_cell, *conditions, a.within, other(b.within)))
+
+    def _dealt_alike(self, a: Touch, b: Touch, other: Substitution) -> Condition:
+        """Whether one team deals out both tiles in the same way, so that only one of its units has this cell."""
+        if a.deal is None or b.deal is None or a.deal[:2] != b.deal[:2]:
+            return FALSE
+        places = (self._terms.equal(x, other(y)) for x, y in zip(a.deal[2], b.deal[2], strict=True))
+        return self._terms.all(self._pairs.share(other, a.deal[0]), *places)

@@ -1,0 +1,89 @@
+"""Calls at which a question's answer may be yes, with the smallest sizes that the solver finds."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import z3
+
+from cubebuild.ir.variables import Variable
+from cubebuild.prove.doubts import Unit, Witness
+from cubebuild.prove.engine.launch import Launch
+from cubebuild.prove.engine.prover import Prover, Question
+from cubebuild.prove.engine.solver import Script, solver_of
+from cubebuild.prove.engine.terms import Term, atom
+from cubebuild.symbolic.formula import Number
+from cubebuild.symbolic.polynomial import Poly
+
+_LIMITS = (2, 8, 64, 1 << 10, 1 << 14, 1 << 20, 1 << 31, 1 << 64)
+_LEAST_SECONDS = 0.05
+
+
+def witnesses(prover: Prover, launch: Launch, question: Question) -> tuple[Witness, ...]:
+    """The smallest, then the one from which that was found, then one that has no empty axis."""
+    search = _Search(prover, launch, question)
+    return tuple(search.found())
+
+
+class _Search:
+    def __init__(self, prover: Prover, launch: Launch, question: Question) -> None:
+        self._launch, self._terms, self._query = launch, launch.terms, prover.exact(question)
+        places = [launch.builtin(f"{name}_POS_{axis}") for name in ("CUBE", "UNIT") for axis in "XYZ"]
+        self._places = [[*map(rename, places)] if rename else places for _, rename in question.units]
+        for each in (*launch.values.values(), *(place for unit in self._places for place in unit)):
+            self._query.include(each)
+        self._script = Script(self._query, multiplies=True)
+        self._deadline = time.monotonic() + 2 * prover.seconds
+        self._solver = solver_of(self._script.text, max(prover.seconds / 8, _LEAST_SECONDS))
+        self._numbers = {name: self._z3(value) for name, value in launch.values.items() if isinstance(value, Poly)}
+
+    def found(self) -> Iterator[Witness]:
+        sizes = [self._numbers[name] for name in self._launch.signature.sizes]
+        for more in ([each >= 1 for each in sizes], []):
+            limits = ([z3.And(each <= limit, each >= -limit) for each in self._numbers.values()] for limit in _LIMITS)
+            if model := next(filter(None, (self._model([*more, *each]) for each in limits)), None):
+                yield self._witness(self._least(model, more))
+                yield self._witness(model)
+                return
+
+    def _model(self, conditions: Sequence[z3.BoolRef]) -> z3.ModelRef | None:
+        if time.monotonic() < self._deadline and self._solver.check(*conditions) == z3.sat:
+            return self._solver.model()
+        return None
+
+    def _least(self, model: z3.ModelRef, settled: Sequence[z3.BoolRef]) -> z3.ModelRef:
+        """Bisects each size and scalar in turn, and lets none grow."""
+        for size in (z3.Abs(each) for each in self._numbers.values()):
+            low = 0
+            while low < (high := model.eval(size, True).as_long()):
+                middle = min((low + high) // 2, 2 * low + 1) if low < 4 else (low + high) // 2
+                limits = (z3.Abs(each) <= model.eval(z3.Abs(each), True) for each in self._numbers.values())
+                if smaller := self._model([*settled, *limits, size <= middle]):
+                    model = smaller
+                else:
+                    low = middle + 1
+        return model
+
+    def _witness(self, model: z3.ModelRef) -> Witness:
+        def value(term: Term) -> int:
+            found = model.eval(self._z3(term), True)
+            return int(found.as_long()) if isinstance(term, Poly) else z3.is_true(found)
+
+        data: dict[str, dict[int, Number]] = {}
+        for number in self._query.nodes:
+            node = self._terms.nodes[number]
+            if node.op == "read" and isinstance(array := node.args[0], Variable) and array.has_length:
+                data.setdefault(array.name, {})[value(node.args[1])] = value(atom(number))
+        places = ([*map(value, each)] for each in self._places)
+        units = tuple(Unit((x, y, z), (u, v, w)) for x, y, z, u, v, w in places)
+        placements = {name for tensor in self._launch.signature.tensors for name in tensor.placement}
+        values = {name: value(term) for name, term in self._launch.values.items() if name not in placements}
+        return Witness(values, self._launch.plane_dim, units, data)
+
+    def _z3(self, term: Term) -> z3.ExprRef:
+        names = self._script.names
+        if not isinstance(term, Poly):
+            return z3.Bool(names[term])
+        total = z3.IntVal(0)
+        for monomial, factor in term.terms.items():
+            total += z3.Product(z3.IntVal(factor), *(z3.Int(names[each]) for each in monomial))
+        return total
