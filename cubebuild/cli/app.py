@@ -22,6 +22,7 @@ COMMANDS = (
     "check",
     "gen",
     "verify",
+    "prove",
     "ir",
     "plan",
     "bench",

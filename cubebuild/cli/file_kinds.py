@@ -25,11 +25,11 @@ def _json_object(content: bytes) -> dict[str, Any]:
     return {}
 
 
-def _has_results(content: bytes, key: str) -> bool:
+def _has_results(content: bytes, *keys: str) -> bool:
     data = _json_object(content)
     if data.keys() != {"format", "results"} or not isinstance(rows := data["results"], list):
         return False
-    return all(isinstance(row, dict) and {"kernel", "target", key} <= row.keys() for row in rows)
+    return all(isinstance(row, dict) and {"kernel", *keys} <= row.keys() for row in rows)
 
 
 def _lines(content: bytes) -> list[str]:
@@ -45,10 +45,10 @@ def _is_page(content: bytes, command: str) -> bool:
     return head.startswith("<!DOCTYPE html>") and f"\n<title>cubebuild {command}: " in head
 
 
-def _is_table(content: bytes) -> bool:
+def _is_table(content: bytes, command: str) -> bool:
     """Not if anyone has written in it."""
     heading, *rows = _lines(content) or [""]
-    return heading.startswith("### cubebuild verify: ") and all(row.startswith("|") for row in rows)
+    return heading.startswith(f"### cubebuild {command}: ") and all(row.startswith("|") for row in rows)
 
 
 def _is_depfile(content: bytes) -> bool:
@@ -81,12 +81,15 @@ def schema_of(kind: str) -> FileKind:
     )
 
 
-RESULTS = FileKind("a JSON report of `verify`", lambda content: _has_results(content, "evidence"))
+RESULTS = FileKind("a JSON report of `verify`", lambda content: _has_results(content, "target", "evidence"))
 JUNIT = FileKind("a JUnit report", _is_junit)
 PAGE = FileKind("an HTML report of `verify`", lambda content: _is_page(content, "verify"))
-TABLE = FileKind("a Markdown report of `verify`", _is_table)
-FIGURES = FileKind("a JSON report of `bench`", lambda content: _has_results(content, "median_seconds"))
-PROFILES = FileKind("a JSON report of `profile`", lambda content: _has_results(content, "findings"))
+TABLE = FileKind("a Markdown report of `verify`", lambda content: _is_table(content, "verify"))
+PROOFS = FileKind("a JSON report of `prove`", lambda content: _has_results(content, "properties"))
+PROOF_PAGE = FileKind("an HTML report of `prove`", lambda content: _is_page(content, "prove"))
+PROOF_TABLE = FileKind("a Markdown report of `prove`", lambda content: _is_table(content, "prove"))
+FIGURES = FileKind("a JSON report of `bench`", lambda content: _has_results(content, "target", "median_seconds"))
+PROFILES = FileKind("a JSON report of `profile`", lambda content: _has_results(content, "target", "findings"))
 PROFILE_PAGE = FileKind("an HTML report of `profile`", lambda content: _is_page(content, "profile"))
 ROOFLINE = FileKind("a plot of `bench`", _is_roofline)
 PLANS = FileKind(

@@ -34,6 +34,17 @@ SchedulerOption = Annotated[
     str | None,
     typer.Option("--scheduler", metavar="ADDRESS", help="Run on the devices of this Dask cluster, which you trust."),
 ]
+ShardOption = Annotated[
+    str | None, typer.Option("--shard", metavar="I/N", help="Only part I of N. The parts are of about the same size.")
+]
+Jobs = Annotated[
+    int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Workers at once. The default is one a core.")
+]
+JsonReport = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the results as JSON.")]
+JUnitReport = Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write them as JUnit XML.")]
+MarkdownReport = Annotated[
+    Path | None, typer.Option("--markdown", metavar="FILE", help="Write the table of results as Markdown.")
+]
 
 _MOST_SECONDS = 1e6
 

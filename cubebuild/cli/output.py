@@ -12,7 +12,7 @@ class ExitStatus(IntEnum):
     OK = 0
     FAILED = 1  # a test failed, a fault was found, or generated files are stale
     REFUSED = 2  # a spec or the command line is wrong
-    UNAVAILABLE = 3  # a target that was asked for cannot run here
+    UNAVAILABLE = 3  # a target that was asked for cannot run here, or a property is neither proved nor refuted
     INTERRUPTED = 130
 
 

@@ -1,19 +1,16 @@
 """How `verify` shows its progress, its failures and its table."""
 
-import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
 from cubebuild.cli.github import annotate
 from cubebuild.cli.output import echo, echo_error
+from cubebuild.cli.progress import ProgressDisplay, coloured
 from cubebuild.support.phrases import counted
 from cubebuild.verify.coverage import Gap
 from cubebuild.verify.results import Result, Testbed, device_at, failures_by_line, faults_at, reasons, tally
@@ -22,33 +19,15 @@ from cubebuild.verify.stress.campaign import StressCounts
 from cubebuild.verify.suite import Subject
 
 _MOST_FAILURES_IN_FULL = 20
-_UNLIMITED_WIDTH = 10_000
-_STYLES = {"fail": "bold red", "pass": "green", "unchecked": "yellow", "skip": "yellow", "unsupported": "yellow"}
 
 
-class Display:
-    """Shows a bar on a terminal. Anywhere else it prints a line when a kernel is done on a target."""
+class Display(ProgressDisplay):
+    """Where there is no bar, it prints a line when a kernel is done on a target."""
 
     def __init__(self) -> None:
-        self._console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH, markup=False, emoji=False)
-        columns = (
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
-        )
-        self._bar = Progress(*columns, console=self._console, transient=True, disable=not sys.stdout.isatty())
-        self._task = self._bar.add_task("working out the expected values", total=None)
+        super().__init__("working out the expected values")
         self._planned: Counter[tuple[Path, Testbed]] = Counter()
         self._finished: dict[tuple[Path, Testbed], list[Result]] = {}
-
-    @contextmanager
-    def showing_progress(self) -> Iterator[None]:
-        if self._bar.disable:
-            yield
-        else:
-            with self._bar:
-                yield
 
     def stressing(self, seed: int, counts: StressCounts) -> None:
         kept, discarded = counted(counts.kept.total(), "case"), counts.discarded
@@ -85,15 +64,7 @@ class Display:
             echo("\n".join([*lines, ""]))
         if outcome.gaps:
             echo("\n".join(["Not reached by these tests, in the simulator:", *map(_gap, outcome.gaps), ""]))
-        with self._console.capture() as tables:
-            self._console.print(_testbeds(outcome), self._table(outcome), _tally(outcome.results))
-        echo("\n".join(line.rstrip() for line in tables.get().splitlines()))
-
-    def line(self, text: str) -> None:
-        if self._bar.disable:
-            echo(text)
-        else:
-            self._console.print(Text(text), soft_wrap=True)
+        self.tables(_testbeds(outcome), self._table(outcome), _tally(outcome.results))
 
     def _table(self, outcome: Outcome) -> Table:
         table = Table(Column("kernel", overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False)
@@ -127,5 +98,4 @@ def _testbeds(outcome: Outcome) -> Table:
 
 
 def _tally(results: Sequence[Result]) -> Text:
-    parts = [Text(words, _STYLES[status]) for status, words in tally(results).items()]
-    return Text(", ").join(parts) if parts else Text("-", "dim")
+    return coloured(tally(results))

@@ -9,7 +9,7 @@ from cubebuild.arrays import Array
 from cubebuild.ir import effects
 from cubebuild.ir.tiles import Tile
 from cubebuild.ir.variables import Kind
-from cubebuild.simulator.faults import fault
+from cubebuild.simulator.faults import FaultKind, fault
 from cubebuild.simulator.memory import Allocation
 from cubebuild.simulator.tiles import Teams
 from cubebuild.simulator.units import first_true
@@ -60,7 +60,7 @@ class AsyncCopies:
         for copy in self._in_flight:
             message = f"the cube ends without waiting for this copy into `{copy.storage.variable.name}`"
             help = "it could land in the shared memory of a later cube; `arrive` and `wait`, or do not start it"
-            raise fault(message, copy.span, help=help)
+            raise fault(message, copy.span, help=help, kind=FaultKind.RACE)
 
     def _barriers(self, teams: Teams, barrier: Tile) -> tuple[Array, Array]:
         kind = barrier.array.kind
@@ -78,6 +78,7 @@ class AsyncCopies:
                 teams.span,
                 Note("a barrier goes round: copies, then `arrive`, then `wait`"),
                 help="to keep two sets of copies in flight, use two barriers",
+                kind=FaultKind.DIVERGENCE,
             )
         return arrivals, which
 
@@ -85,7 +86,9 @@ class AsyncCopies:
         arrivals, which = self._barriers(teams, barrier)
         if where := first_true(arrivals[which] == _NO_ARRIVAL):
             message = f"{teams.name(where[0])} has waited for this token of `{barrier.array.name}` already"
-            raise fault(message, teams.span, help="each `arrive` gives a token for one `wait`")
+            raise fault(
+                message, teams.span, help="each `arrive` gives a token for one `wait`", kind=FaultKind.DIVERGENCE
+            )
         teams.machine.memory.events.barrier("cube", teams.units, arrivals[which][teams.team])
         arrivals[which] = _NO_ARRIVAL
         remaining = []

@@ -10,8 +10,8 @@ from cubebuild.support.diagnostics import CubebuildError, Diagnostic, InlinedSpa
 class FaultKind(Enum):
     RACE = auto()
     BOUNDS = auto()
-    DIVERGENCE = auto()
-    DIVISION = auto()
+    DIVERGENCE = auto()  # units that must act together do not
+    DIVISION = auto()  # by zero, as in counting the trips of a loop whose step is 0
     OVERFLOW = auto()
     ASSERTION = auto()
     LIMIT = auto()  # of the simulator, and perhaps no fault of the kernel

@@ -97,6 +97,7 @@ class WholePlanes:
                 f"the units of a plane give `plane_broadcast` different lanes: {one}, and {other}",
                 span,
                 help="a broadcast's lane must be uniform; with `plane_shuffle`, each unit names its own",
+                kind=FaultKind.DIVERGENCE,
             )
 
     def _scan(self, combine: Combine, values: Array) -> Array:

@@ -159,7 +159,7 @@ class Interpreter(Evaluator):
         start, stop, step = (self.evaluate(e, units) for e in (statement.start, statement.stop, statement.step))
         if where := first_true(step == 0):
             who = self.machine.batch.name_unit(units.index[where[0]])
-            raise fault(f"the step of this range is zero, in {who}", statement.span)
+            raise fault(f"the step of this range is zero, in {who}", statement.span, kind=FaultKind.DIVISION)
         counts = trip_counts(start, stop, step)
         shortest = int(counts.min())
         trips, stride = Register(units, counts), Register(units, step.astype(start.dtype))
@@ -168,10 +168,8 @@ class Interpreter(Evaluator):
         while units.size:
             if skipped and loop.iterations == skipped.start:
                 leap = np.array([skipped.stop - skipped.start], np.uint64).astype(start.dtype)
-                counter, loop.iterations = (
-                    Register(units, counter.read(units) + leap * stride.read(units)),
-                    skipped.stop,
-                )
+                counter = Register(units, counter.read(units) + leap * stride.read(units))
+                loop.iterations = skipped.stop
             if loop.iterations >= shortest:
                 units, finished = units.split(trips.read(units) > loop.iterations)
                 loop.finish(finished)

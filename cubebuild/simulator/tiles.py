@@ -9,7 +9,7 @@ from cubebuild.arrays import Array
 from cubebuild.ir.effects import Effect
 from cubebuild.ir.nodes import Expr
 from cubebuild.ir.tiles import Tile
-from cubebuild.simulator.faults import fault
+from cubebuild.simulator.faults import FaultKind, fault
 from cubebuild.simulator.machine import BatchMachine
 from cubebuild.simulator.memory import Allocation, Location
 from cubebuild.simulator.planes import require_whole
@@ -55,6 +55,7 @@ class Teams:
                 f"{expected[where]} in {name(one)}, and {values[where]} in {name(other)}",
                 self.span,
                 help=f"the whole {self._scope} does this once, together; no index can depend on the unit",
+                kind=FaultKind.DIVERGENCE,
             )
         return np.asarray(agreed)
 

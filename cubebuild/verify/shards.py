@@ -1,7 +1,7 @@
 """Divides the kernels among independent runs, each of which computes the same division."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cubebuild.project.compile import CompiledKernel
@@ -24,10 +24,7 @@ def read_shard(text: str) -> Shard:
 def share_of(
     kernels: Sequence[CompiledKernel], shard: Shard, targets: Sequence[str], keyword: str
 ) -> list[CompiledKernel]:
-    """Whole kernels, because only all of its variants together show that a test applies to none.
-
-    The heaviest kernel goes to the lightest shard.
-    """
+    """Whole kernels, because only all of its variants together show that a test applies to none."""
     weights = {}
     for index, kernel in enumerate(kernels):
         names = (kernel.spec.name, *(test.name for test in kernel.spec.tests))
@@ -35,6 +32,11 @@ def share_of(
             weights[index] = len(kernel.variants) * max(1, len(kernel.spec.tests))
     if not weights:
         raise nothing_to_verify(keyword)
+    return divided(kernels, weights, shard)
+
+
+def divided(kernels: Sequence[CompiledKernel], weights: Mapping[int, int], shard: Shard) -> list[CompiledKernel]:
+    """Of those whose positions have weights. The heaviest kernel goes to the lightest shard."""
     loads, own = [0] * min(shard.total, len(weights)), []
     for index in sorted(weights, key=lambda index: (-weights[index], kernels[index].spec.name)):
         lightest = loads.index(min(loads))

@@ -6,6 +6,7 @@ from cubebuild.cli.options import spec_paths
 from cubebuild.cli.output import echo
 from cubebuild.project.compile import targets_for
 from cubebuild.project.paths import SIMULATOR
+from cubebuild.prove.solver import INSTALL, z3_version
 from cubebuild.runtime.base import DeviceInfo, Unavailable
 from cubebuild.runtime.devices.inspection import RunnerReport, inspect_runner
 from cubebuild.support.cache import cache_folder
@@ -30,7 +31,11 @@ def doctor() -> None:
     margin = max(map(len, reports)) + 2
     for name, (verdict, *details) in reports.items():
         echo("\n".join([name.ljust(margin) + verdict, *(" " * (margin + 2) + detail for detail in details)]))
-    echo(f"\nEach target uses its first device unless `--device` names another. The cache is {cache_folder()}.")
+    solver = z3_version()
+    echo(
+        f"\n`prove` uses z3 {solver}." if solver else f"\n`prove` cannot run here, without z3. To install it: {INSTALL}"
+    )
+    echo(f"Each target uses its first device unless `--device` names another. The cache is {cache_folder()}.")
 
 
 def _report(found: RunnerReport) -> list[str]:

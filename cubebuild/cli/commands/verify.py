@@ -14,11 +14,16 @@ from cubebuild.cli.github import annotate
 from cubebuild.cli.options import (
     Architectures,
     Devices,
+    Jobs,
+    JsonReport,
+    JUnitReport,
+    MarkdownReport,
     NoOptimise,
     Paths,
     RunPython,
     SchedulerOption,
     Settings,
+    ShardOption,
     check_seconds,
     read_pins,
     refuse_windows,
@@ -63,9 +68,7 @@ def verify(
     keyword: Annotated[
         str, typer.Option("-k", metavar="TEXT", help="Only kernels and tests with this in their names.")
     ] = "",
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Only part I of N. The parts are of about the same size.")
-    ] = None,
+    shard: ShardOption = None,
     scheduler: SchedulerOption = None,
     devices: Devices = None,
     folder: Annotated[
@@ -74,9 +77,7 @@ def verify(
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The longest that one launch may take.")] = (
         DEFAULT_TIMEOUT
     ),
-    jobs: Annotated[
-        int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Workers at once. The default is one a core.")
-    ] = None,
+    jobs: Jobs = None,
     stress: Annotated[
         bool, typer.Option("--stress", help="Add made-up tests: sizes at the edges of tiles, and hard values.")
     ] = False,
@@ -85,14 +86,12 @@ def verify(
     records: Annotated[
         bool, typer.Option("--record", help="First write `expect`, from `compute`, into tests with literal inputs.")
     ] = False,
-    json: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the results as JSON.")] = None,
-    junit: Annotated[Path | None, typer.Option("--junit", metavar="FILE", help="Write them as JUnit XML.")] = None,
+    json: JsonReport = None,
+    junit: JUnitReport = None,
     html: Annotated[
         Path | None, typer.Option("--html", metavar="FILE", help="Write one page with the results and the sources.")
     ] = None,
-    markdown: Annotated[
-        Path | None, typer.Option("--markdown", metavar="FILE", help="Write the table of results as Markdown.")
-    ] = None,
+    markdown: MarkdownReport = None,
     dump_folder: Annotated[
         Path | None, typer.Option("--dump", metavar="DIR", help="Save each run's inputs and results as .npy files.")
     ] = None,

@@ -4,12 +4,16 @@ import json
 import re
 import string
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 from xml.etree import ElementTree
 
 from cubebuild.spec.variants import plain_settings
-from cubebuild.verify.results import Result, Testbed, by_kernel, device_at, faults_at, tally
+from cubebuild.verify.results import Result, by_kernel, device_at, faults_at, tally
 from cubebuild.verify.run import Outcome
+
+S = TypeVar("S", bound=str)
 
 FORMAT = 1
 
@@ -44,39 +48,65 @@ def markdown_report(outcome: Outcome) -> bytes:
     testbeds = outcome.testbeds
 
     def cell(results: Sequence[Result]) -> str:
-        counts = tally(results)
-        return ", ".join(f"**{words}**" if status == "fail" else words for status, words in counts.items()) or "-"
+        return markdown_cell(tally(results))
 
-    def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-        return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
-
-    headings = [f"{_as_text(testbed.heading(testbeds))}<br>{testbed.evidence or 'not run'}" for testbed in testbeds]
+    headings = [f"{as_text(testbed.heading(testbeds))}<br>{testbed.evidence or 'not run'}" for testbed in testbeds]
     kernels = [
         [
-            _as_text(own[0].spec.name),
+            as_text(own[0].spec.name),
             *(cell([result for result in own if result.testbed == testbed]) for testbed in testbeds),
         ]
         for own in by_kernel(outcome.results)
     ]
     devices = [
         [
-            _as_text(testbed.label),
+            as_text(testbed.label),
             testbed.evidence or "none",
             faults_at(testbed, outcome.results),
-            _as_text(device_at(testbed, outcome.results)),
+            as_text(device_at(testbed, outcome.results)),
         ]
         for testbed in testbeds
     ]
-    tables = table(["kernel", *headings], kernels), table(["target", "evidence", "faults", "device"], devices)
+    tables = [markdown_table(["kernel", *headings], kernels)]
+    tables.append(markdown_table(["target", "evidence", "faults", "device"], devices))
     return encoded("\n\n".join([f"### cubebuild verify: {cell(outcome.results)}", *tables]) + "\n")
 
 
+def markdown_cell(counts: Mapping[S, str]) -> str:
+    return ", ".join(f"**{words}**" if status == "fail" else words for status, words in counts.items()) or "-"
+
+
+def markdown_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+
+
+class JUnitCase(NamedTuple):
+    classname: str
+    name: str
+    file: Path
+    seconds: float
+    status: str  # whatever is neither `pass` nor `fail` is skipped
+    message: str
+    evidence: str | None = None
+    printed: str = ""
+
+
 def junit_report(outcome: Outcome) -> bytes:
-    """A suite for each kernel. Whatever did not pass or fail is `skipped`."""
-    root = ElementTree.Element("testsuites", _totals("cubebuild", outcome.results))
-    for own in by_kernel(outcome.results):
-        suite = ElementTree.SubElement(root, "testsuite", _totals(own[0].spec.name, own))
-        suite.extend(_test_case(result, outcome.testbeds) for result in own)
+    def case(result: Result) -> JUnitCase:
+        classname = f"{result.spec.name}.{result.testbed.heading(outcome.testbeds)}"
+        name = f"{result.test} [{result.variant.label}]" if result.variant.label else result.test
+        verdict = result.status, result.message, result.evidence, result.printed
+        return JUnitCase(classname, name, result.spec.path, result.seconds, *verdict)
+
+    return junit((own[0].spec.name, list(map(case, own))) for own in by_kernel(outcome.results))
+
+
+def junit(kernels: Iterable[tuple[str, Sequence[JUnitCase]]]) -> bytes:
+    """A suite for each kernel."""
+    suites = list(kernels)
+    root = ElementTree.Element("testsuites", _totals("cubebuild", [case for _, cases in suites for case in cases]))
+    for name, cases in suites:
+        ElementTree.SubElement(root, "testsuite", _totals(name, cases)).extend(map(_test_case, cases))
     ElementTree.indent(root)
     return encoded(f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n')
 
@@ -86,12 +116,12 @@ def encoded(markup: str) -> bytes:
     return _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], markup).encode()
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """In CommonMark a backslash disarms any ASCII punctuation."""
     return re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", " ".join(text.split()))
 
 
-def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
+def _totals(name: str, results: Sequence[JUnitCase]) -> dict[str, str]:
     counts = Counter(result.status for result in results)
     return {
         "name": name,
@@ -103,13 +133,9 @@ def _totals(name: str, results: Sequence[Result]) -> dict[str, str]:
     }
 
 
-def _test_case(result: Result, testbeds: Sequence[Testbed]) -> ElementTree.Element:
+def _test_case(result: JUnitCase) -> ElementTree.Element:
     case = ElementTree.Element(
-        "testcase",
-        classname=f"{result.spec.name}.{result.testbed.heading(testbeds)}",
-        name=f"{result.test} [{result.variant.label}]" if result.variant.label else result.test,
-        file=str(result.spec.path),
-        time=f"{result.seconds:.3f}",
+        "testcase", classname=result.classname, name=result.name, file=str(result.file), time=f"{result.seconds:.3f}"
     )
     if result.evidence:
         ElementTree.SubElement(

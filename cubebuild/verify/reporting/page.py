@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jinja2
 
 from cubebuild.codegen.artifact import Artifact
+from cubebuild.spec.model import KernelSpec
 from cubebuild.support.diagnostics import Span
 from cubebuild.support.grouping import grouped
 from cubebuild.verify.reporting import picture
@@ -38,7 +39,7 @@ def environment_for(*folders: Path) -> jinja2.Environment:
 
 def html_report(outcome: Outcome) -> bytes:
     environment = environment_for()
-    environment.globals.update(tally=tally, variants=_variants, excerpt=_excerpt, failures_by_line=failures_by_line)
+    environment.globals.update(tally=tally, variants=_variants, excerpt=excerpt, failures_by_line=failures_by_line)
     environment.globals.update(scale=picture.scale, png_address=picture.png_address, colours=picture.COLOURS)
     environment.globals.update(texts=_texts)
     results = outcome.results
@@ -70,9 +71,9 @@ def _texts(target: str, artifact: Artifact) -> Iterator[tuple[str, str]]:
             yield str(path), path.read_text(encoding="utf-8-sig", errors="replace")
 
 
-def _excerpt(span: Span, result: Result) -> Iterator[tuple[int, str]]:
+def excerpt(span: Span, spec: KernelSpec) -> Iterator[tuple[int, str]]:
     """The numbered lines around the span. Of a library, only the line itself is at hand."""
     lines: Mapping[int, str] = {span.line: span.text}
-    if span.path == result.spec.span.path:
-        lines = dict(enumerate(result.spec.document.source.text.rstrip().split("\n"), 1))
+    if span.path == spec.span.path:
+        lines = dict(enumerate(spec.document.source.text.rstrip().split("\n"), 1))
     yield from ((number, text) for number, text in lines.items() if abs(number - span.line) <= _CONTEXT)

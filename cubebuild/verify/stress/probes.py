@@ -23,7 +23,7 @@ from cubebuild.reference.values import EvaluationError, widened
 from cubebuild.spec.compute.computation import Cast, Elementwise, Reduction, Step, Structure, only_moves
 from cubebuild.spec.ensure import closeness_of
 from cubebuild.spec.input_ranges import bounds_of
-from cubebuild.spec.model import InputRange, Test
+from cubebuild.spec.model import InputRange, KernelSpec, Test
 from cubebuild.spec.reading.cases import read_test
 from cubebuild.spec.reading.keys import CaseKeys
 from cubebuild.spec.reading.problems import Problems
@@ -50,6 +50,8 @@ _OUT_OF_RANGE = "an argument out of its range"
 class Probe(NamedTuple):
     sizes: Sizes
     inputs: Mapping[str, str]  # as a test writes them; one that is left out has its usual data
+    name: str = "found by stress"
+    expects_nothing: bool = False  # even where the spec says what the outputs should be
 
 
 class Discarded(Exception):
@@ -111,24 +113,30 @@ class Prober:
         varying = {name: self.variant.chosen[name] for name in self.variant.pins}
         sizes = {name: size for name, size in probe.sizes.items() if name in self.signature.sizes}
         inputs = {name: str(size) for name, size in probe.sizes.items() if name not in sizes} | dict(probe.inputs)
-        lines = ["- name: found by stress"]
+        lines = [f"- name: {probe.name}"]
         for key, entries in (("variants", varying), ("sizes", sizes)):
             if entries:
                 lines.append(f"  {key}: {{{', '.join(f'{name}: {_yaml(value)}' for name, value in entries.items())}}}")
         if inputs:
             lines += ["  inputs:", *(f"    {name}: {data}" for name, data in inputs.items())]
-        return "\n".join(lines + ["  expect: nothing"] * (not self.oracle.covers_all))
+        return "\n".join(lines + ["  expect: nothing"] * (probe.expects_nothing or not self.oracle.covers_all))
 
-    def trial(self, probe: Probe) -> Trial:
-        """Raises Discarded unless every sound kernel would pass it."""
+    def read(self, probe: Probe) -> tuple[Test, KernelSpec]:
+        """The test, and a copy of the spec whose document holds it. Raises Discarded if it would take too long."""
         self.domains(probe.sizes)
-        steps = (self.compute and shapes_in(self.compute, self.signature, probe.sizes)) or []
+        compute = None if probe.expects_nothing else self.compute
+        steps = (compute and shapes_in(compute, self.signature, probe.sizes)) or []
         if any(math.prod(step.result) > _MOST_ELEMENTS for step in steps):
             raise Discarded(_TOO_LARGE.format("compute"))
         spec = self.spec._replace(document=Document(SourceText("<stress>", f"tests:\n{self.text(probe)}")))
         problems = Problems()
         test = read_test(spec, 0, CaseKeys(), problems, names_are_known=True)
         problems.raise_any()
+        return test, spec
+
+    def trial(self, probe: Probe) -> Trial:
+        """Raises Discarded unless every sound kernel would pass it."""
+        test, spec = self.read(probe)
         if self.has_lost_reference:  # each further case might wait as long
             raise Discarded(_LOST)
         try:
