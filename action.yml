@@ -20,6 +20,9 @@ inputs:
   check:
     description: Whether to run `gen --check`. Turn it off if the generated sources are not checked in.
     default: "true"
+  prove:
+    description: Whether to run `prove` too. A property that is refuted or unknown then fails the job.
+    default: "false"
   run-python:
     description: Whether to run each spec's `reference`, which is code. The default is the project's `run_python`.
     default: ""
@@ -32,6 +35,9 @@ inputs:
   verify-arguments:
     description: More arguments for `verify`, quoted as in a shell.
     default: ""
+  prove-arguments:
+    description: More arguments for `prove`, quoted as in a shell.
+    default: ""
   toolchains:
     description: Whether to install compilers and drivers for the CPU on Ubuntu. Turn it off on a machine with its own.
     default: "true"
@@ -43,6 +49,9 @@ outputs:
   reports:
     description: A folder that holds junit.xml, report.json and report.html.
     value: ${{ steps.verify.outputs.reports }}
+  proofs:
+    description: With `prove`, a folder that holds its junit.xml, report.json and report.html.
+    value: ${{ steps.prove.outputs.reports }}
 
 runs:
   using: composite
@@ -93,7 +102,7 @@ runs:
         libraries=$(dirname "$(dirname "$PYTHON")")/lib
         export LD_LIBRARY_PATH=$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         "$PYTHON" -m venv "$home/venv"
-        "$home/venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[vulkan,wgpu,cuda,metal,dask]"
+        "$home/venv/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[vulkan,wgpu,cuda,metal,dask,prove]"
         [[ -z $PACKAGES ]] || xargs "$home/venv/bin/pip" install --quiet <<<"$PACKAGES"
         mkdir -p "$home/bin"
         cat >"$home/bin/cubebuild" <<END
@@ -131,5 +140,20 @@ runs:
         [[ $REQUIRE_ALL == false ]] && strict= || strict=yes
         case $RUN_PYTHON in true) ARGUMENTS+=' --run-python' ;; false) ARGUMENTS+=' --no-run-python' ;; esac
         xargs cubebuild verify ${strict:+--require-all} ${TARGETS:+--target "$TARGETS"} ${SHARD:+--shard "$SHARD"} \
+          --markdown "$GITHUB_STEP_SUMMARY" --junit "$reports/junit.xml" --json "$reports/report.json" \
+          <<<"--html '$reports/report.html' $ARGUMENTS"
+
+    - id: prove
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && inputs.prove == 'true' }}
+      name: Prove the kernels
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        ARGUMENTS: ${{ inputs.paths }} ${{ inputs.prove-arguments }}
+        SHARD: ${{ inputs.shard }}
+      run: |
+        reports=$(mktemp -d "$RUNNER_TEMP/cubebuild-proofs.XXXXXX")
+        echo "reports=$reports" >>"$GITHUB_OUTPUT"
+        xargs cubebuild prove ${SHARD:+--shard "$SHARD"} \
           --markdown "$GITHUB_STEP_SUMMARY" --junit "$reports/junit.xml" --json "$reports/report.json" \
           <<<"--html '$reports/report.html' $ARGUMENTS"

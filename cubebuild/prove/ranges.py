@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 
 from cubebuild.ir.program import Signature
+from cubebuild.prove.doubts import Ranges
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import InputRange, KernelSpec, Variant
 from cubebuild.spec.signature import Declarations
@@ -12,10 +13,8 @@ from cubebuild.spec.specialise import Residual, Specialiser, to_formula
 from cubebuild.support.diagnostics import SpecError
 from cubebuild.symbolic.formula import Formula
 
-Ends = tuple[Formula | None, Formula | None]  # both included; None where nothing is known
 
-
-def ranges_of(spec: KernelSpec, variant: Variant, signature: Signature) -> dict[str, Ends]:
+def ranges_of(spec: KernelSpec, variant: Variant, signature: Signature) -> Ranges:
     """Of an expression that makes data, only a plain `randint` says which values it can give."""
     scope = Declarations(spec, variant.strategy, variant.settings).scope()
 
@@ -29,7 +28,7 @@ def ranges_of(spec: KernelSpec, variant: Variant, signature: Signature) -> dict[
                 return to_formula(math.floor(value) if is_upper else math.ceil(value))
         return None
 
-    found: dict[str, Ends] = {}
+    found: dict[str, tuple[Formula | None, Formula | None]] = {}
     for name in (each.name for each in signature.parameters if each.type.element.is_int):
         match stated := spec.ranges.get(name):
             case InputRange(low, high):

@@ -12,9 +12,9 @@ from cubebuild.ir.program import Program
 from cubebuild.ir.serialize import to_json
 from cubebuild.project.compile import CompiledKernel
 from cubebuild.project.paths import SIMULATOR
-from cubebuild.prove.doubts import Doubt
+from cubebuild.prove.doubts import Doubt, Ranges
 from cubebuild.prove.judge import all_unknown, judge, unreplayed
-from cubebuild.prove.ranges import Ends, ranges_of
+from cubebuild.prove.ranges import ranges_of
 from cubebuild.prove.results import Findings, Proof
 from cubebuild.prove.solver import z3_version
 from cubebuild.spec.model import KernelSpec, Variant
@@ -60,7 +60,8 @@ async def _proof(pool: Pool, spec: KernelSpec, variant: Variant, program: Progra
     # The time limit is no part of the key, as nothing that it decided is kept.
     made_from = package_digest().hex(), z3_version(), spec.document.source.text, variant.pins, to_json(program)
     if stored := cache.load(key := json.dumps(["proof", *made_from])):
-        return Proof(spec, variant, *pickle.loads(stored), is_cached=True)
+        findings, seconds = pickle.loads(stored)
+        return Proof(spec, variant, findings, seconds, is_cached=True)
     start = time.monotonic()
     attempt = partial(_attempt, spec, variant, program, timeout, max(pool.setup_timeout, timeout * _QUERIES_A_VARIANT))
     findings, is_final = await pool.run(Testbed(SIMULATOR), attempt)
@@ -91,7 +92,7 @@ def _failure(what: str, problem: CubebuildError) -> str:
     return f"{what} {problem}" if isinstance(problem, WorkerLost) else f"{what} failed: {problem}"
 
 
-def _examine(_: Session, program: Program, ranges: dict[str, Ends], timeout: float) -> list[Doubt]:
+def _examine(_: Session, program: Program, ranges: Ranges, timeout: float) -> list[Doubt]:
     from cubebuild.prove.engine import examine  # z3 is loaded by the workers alone
 
     return examine(program, ranges, timeout)

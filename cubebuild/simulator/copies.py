@@ -86,9 +86,8 @@ class AsyncCopies:
         arrivals, which = self._barriers(teams, barrier)
         if where := first_true(arrivals[which] == _NO_ARRIVAL):
             message = f"{teams.name(where[0])} has waited for this token of `{barrier.array.name}` already"
-            raise fault(
-                message, teams.span, help="each `arrive` gives a token for one `wait`", kind=FaultKind.DIVERGENCE
-            )
+            help = "each `arrive` gives a token for one `wait`"
+            raise fault(message, teams.span, help=help, kind=FaultKind.DIVERGENCE)
         teams.machine.memory.events.barrier("cube", teams.units, arrivals[which][teams.team])
         arrivals[which] = _NO_ARRIVAL
         remaining = []

@@ -4,15 +4,15 @@ import re
 
 import pytest
 from commands import cubebuild, verdicts
-from conformance_runs import RIGHT, assert_never_passes, assert_passes_or_compiles, results_of, specs, whole_run
-
-
-def assert_points_at_the_marked_line(spec, message):
-    text = spec.read_text(encoding="utf-8")
-    line = next(number for number, row in enumerate(text.split("\n"), 1) if row.endswith("# here"))
-    assert re.search(rf"^{re.escape(str(spec))}:{line}:\d+: error: ", message, re.MULTILINE)
-    words = re.search(r"^# says: (.*)", text, re.MULTILINE)[1]
-    assert re.search(words, re.sub(r"\S+\.yaml|.*# here.*", "", message), re.IGNORECASE)
+from conformance_runs import (
+    RIGHT,
+    assert_never_passes,
+    assert_passes_or_compiles,
+    assert_points_at_the_marked_line,
+    results_of,
+    specs,
+    whole_run,
+)
 
 
 @pytest.mark.parametrize("spec", specs(*RIGHT))

@@ -65,10 +65,18 @@ def cubebuild(*words):
 
 
 def verify(*words):
-    """With the results of `--json`, if it got that far. One worker, unless asked: each starts its own runtime."""
+    return _with_results("verify", *words)
+
+
+def prove(*words):
+    return _with_results("prove", *words)
+
+
+def _with_results(command, *words):
+    """Those of `--json`, if it got that far. One worker, unless asked: each starts its own runtime."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        done = cubebuild("verify", "-j", 1, *words, "--json", report)
+        done = cubebuild(command, "-j", 1, *words, "--json", report)
         return done._replace(results=json.loads(report.read_bytes())["results"]) if report.exists() else done
 
 

@@ -52,3 +52,11 @@ def assert_never_passes(spec, target):
     forms = {result["architecture"] for result in results}  # a device's own runs beside the portable one
     assert verdicts(results) == [(status, evidence)] * len(forms)
     assert whole_run(target).status == exit_status
+
+
+def assert_points_at_the_marked_line(spec, message):
+    text = spec.read_text(encoding="utf-8")
+    line = next(number for number, row in enumerate(text.split("\n"), 1) if row.endswith("# here"))
+    assert re.search(rf"^{re.escape(str(spec))}:{line}:\d+: error: ", message, re.MULTILINE)
+    words = re.search(r"^# says: (.*)", text, re.MULTILINE)[1]
+    assert re.search(words, re.sub(r"\S+\.yaml|.*# here.*", "", message), re.IGNORECASE)

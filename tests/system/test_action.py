@@ -58,6 +58,16 @@ def test_the_steps_annotate_summarise_and_fail(monkeypatch):
     assert {file.name for file in reports.iterdir()} == {"junit.xml", "report.json", "report.html"}
 
 
+def test_the_step_that_proves_annotates_summarises_and_fails():
+    shutil.copy(ROOT / "tests/conformance/unprovable/second_trip.yaml", "my kernels/specs")
+    inputs = {"working-directory": "my kernels", "shard": "1/1", "prove-arguments": "-k second_trip -j 1"}
+    done = run_step("prove", inputs)
+    assert done.returncode and "\n::error file=my kernels/specs/second_trip.yaml,line=9," in done.stdout
+    assert "| second\\_trip | **1 REFUTED** |" in Path("summary").read_text()
+    reports = Path(Path("output").read_text().strip().removeprefix("reports="))
+    assert {file.name for file in reports.iterdir()} == {"junit.xml", "report.json", "report.html"}
+
+
 @needs("cc")
 def test_each_of_the_projects_targets_must_run_unless_told_otherwise(monkeypatch):
     Path("my kernels/cubebuild.yaml").write_text("targets: [cpu, metal]\n")

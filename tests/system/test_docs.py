@@ -48,7 +48,7 @@ def run(words):
         case ["cubebuild", command, *options]:
             if command in ("verify", "tune", "bench"):
                 require(*toolchains_for(options))
-            return cubebuild(command, *options, *(["-j", 1] if command in ("gen", "verify") else []))
+            return cubebuild(command, *options, *(["-j", 1] if command in ("gen", "verify", "prove") else []))
         case ["python", script]:
             text = Path(script).read_text(encoding="utf-8")
             require(*re.findall(r'target="(\w+)"', text), *["torch", "cpu"] * ("import torch" in text))

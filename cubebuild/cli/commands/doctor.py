@@ -32,9 +32,7 @@ def doctor() -> None:
     for name, (verdict, *details) in reports.items():
         echo("\n".join([name.ljust(margin) + verdict, *(" " * (margin + 2) + detail for detail in details)]))
     solver = z3_version()
-    echo(
-        f"\n`prove` uses z3 {solver}." if solver else f"\n`prove` cannot run here, without z3. To install it: {INSTALL}"
-    )
+    echo(f"\n`prove` uses z3 {solver}." if solver else f"\n`prove` needs z3. To install it: {INSTALL}")
     echo(f"Each target uses its first device unless `--device` names another. The cache is {cache_folder()}.")
 
 

@@ -47,9 +47,7 @@ def prove(
     jobs: Jobs = None,
     json: JsonReport = None,
     junit: JUnitReport = None,
-    html: Annotated[
-        Path | None, typer.Option("--html", metavar="FILE", help="Write one page with the results.")
-    ] = None,
+    html: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write them as one page.")] = None,
     markdown: MarkdownReport = None,
 ) -> None:
     """Prove that no size leads to a race, a stray index or an overflow."""

@@ -107,9 +107,8 @@ class Replayer:
             return Miss(f"{example} is too much for the simulator, at {diagnostic.span}")
         if not shortcuts.is_real(fault):
             return Miss(f"the replay of {example} has to make up data on which its outcome may depend")
-        if fault.kind is FaultKind.OTHER or (
-            fault.kind is FaultKind.OVERFLOW and diagnostic.span not in self._overflows
-        ):
+        is_of_data = fault.kind is FaultKind.OVERFLOW and diagnostic.span not in self._overflows
+        if fault.kind not in PROPERTIES or is_of_data:
             return Miss(f"the replay of {example} stops at {diagnostic.span}: {diagnostic.message}")
         return _Found(fault, call, shortcuts, witness, features)
 

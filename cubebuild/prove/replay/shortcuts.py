@@ -12,7 +12,7 @@ import numpy as np
 
 from cubebuild.ir import walk
 from cubebuild.ir.nodes import Block, Declare, Jump, Range, Return
-from cubebuild.ir.program import Kernel, Triple
+from cubebuild.ir.program import MOST_CUBES, Kernel, Triple
 from cubebuild.ir.variables import Kind
 from cubebuild.prove.replay.calls import Call
 from cubebuild.prove.replay.dependence import Dependence, may_order, written_by
@@ -72,7 +72,7 @@ class Shortcuts(Excerpt):
         self._end_launch()
         self._launches += 1
         is_grid_made_up = self._stale and any(each.names - self._call.values.keys() for each in kernel.grid.cubes)
-        if self._launches > _MOST_LAUNCHES or is_grid_made_up:
+        if self._launches > _MOST_LAUNCHES or is_grid_made_up or shape.cubes > MOST_CUBES:
             raise fault("the replay cannot reach this launch", kernel.grid.span, kind=FaultKind.LIMIT)
         self._body, self._tensors, self._cut = body, dict(tensors), {}
         self._can_be_cut = {id(each) for each in walk.statements(body) if isinstance(each, Range) and _runs_out(each)}
