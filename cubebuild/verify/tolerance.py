@@ -63,6 +63,12 @@ def widest(first: ErrorBounds, *others: ErrorBounds) -> ErrorBounds:
     return first._replace(atol=atol, rtol=max(each.rtol for each in (first, *others)))
 
 
+def most_error(element: Element, wanted: Array) -> Array:
+    """For each element, the error beyond which no rounding excuses it."""
+    magnitude = np.maximum(finite(np.abs(wanted)), _root_mean_square(_finite_sizes(wanted)))
+    return np.asarray(max(_MOST_ERROR, element.rtol) * magnitude)
+
+
 def _default_atol(element: Element, expected: Expected) -> Array:
     estimate, computed = expected.estimate, expected.computed and expected.computed.estimate
     atol, rtol = np.zeros(()), element.rtol

@@ -158,3 +158,34 @@ def test_data_is_discarded_where_rounding_could_overflow_an_exponential(tmp_path
     assert prober.trial(Probe({"n": 2}, {"x": "[3, 2]"}))
     with pytest.raises(Discarded, match="rounding can move"):
         prober.trial(Probe({"n": 2}, {"x": "[16777215, 16777214]"}))
+
+
+NAIVE = "mean(x * x) - mean(x) ** 2"
+VARIANCES = {
+    "naive": "s += x[j]; q += x[j] * x[j]\n  y[0] = q / f32(n) - s / f32(n) * (s / f32(n))",
+    "welford": "d = x[j] - s; s += d / f32(j + 1); q += d * (x[j] - s)\n  y[0] = q / f32(n)",
+}
+
+
+@pytest.mark.parametrize("oracle", ["compute: y = var(x)", f"compute: y = {NAIVE}", "reference: exact.py:variance"])
+def test_a_variance_that_cancels_fails_whatever_it_is_held_to(tmp_path, oracle):
+    (tmp_path / "exact.py").write_text("def variance(x):\n    return [x.astype(float).var()]\n")
+    for name, rest in VARIANCES.items():
+        head = f"kernel: {name}\nargs: {{x: 'in f32[n]', y: 'out f32[1]'}}\nrequire: 0 < n < 20\n{oracle}\n"
+        body = f"launch: {{cube_dim: 1, cubes: 1}}\nbody: |\n  s = 0.0; q = 0.0\n  for j in range(n): {rest}\n"
+        write_spec(tmp_path, f"{head}{body}tests:\n  - sizes: {{n: 9}}\n", f"{name}.yaml")
+    [failure] = [result for result in stress(tmp_path, "--run-python").results if result["status"] != "pass"]
+    assert (failure["kernel"], failure["test"]) == ("naive", "stress: values")
+    assert ("`compute` cancels" in failure["message"]) == (NAIVE in oracle)
+    with (tmp_path / "naive.yaml").open("a") as spec:
+        spec.write(re.search(r"add it to `tests`:\n\n((?:.+\n?)+)", failure["message"])[1])
+    again = verify(tmp_path / "naive.yaml", "-t", "sim", "-j1", "--run-python")
+    assert [result["status"] for result in again.results] == ["pass", "fail"]
+
+
+def test_a_kernel_derived_from_a_compute_that_cancels_fails(tmp_path):
+    spec = "kernel: %s\nargs: {x: 'in f32[n]', y: 'out f32[1]'}\nrequire: 0 < n < 20\ncompute: y = %s\n"
+    for name, compute in (("naive", NAIVE), ("stable", "var(x)")):
+        write_spec(tmp_path, spec % (name, compute) + "tests: [{sizes: {n: 9}}]\n", f"{name}.yaml")
+    results = stress(tmp_path, "--set", "strategy=core").results
+    assert {result["kernel"] for result in results if result["status"] != "pass"} == {"naive"}

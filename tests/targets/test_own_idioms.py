@@ -1,8 +1,14 @@
 """Ways of writing a kernel that projects use, each in a file of its own."""
 
+import subprocess
+import sys
+
 import pytest
-from own_files import Case, check, results_of
+from own_files import Case, check, results_of, write_case
 from toolchains import needs
+
+from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.toolchains import cxx
 
 IN_A_STRUCT = """
     #include <algorithm>
@@ -148,3 +154,19 @@ def test_a_sum_with_no_start_in_metal(tmp_path):
     head = "kernel void k(device const float *x, device float *y, uint me [[thread_position_in_grid]]) {"
     case = Case(head + FORGETFUL % "me", "entry: k, params: [x, y]", "fail", ("got nan",))
     check(case, results_of(tmp_path, "metal", ".metal", {"forgetful": case})["forgetful"])
+
+
+@needs("cuda", "g++-11")
+def test_a_sum_with_no_start_does_not_pass_with_a_compiler_that_would_hide_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "g++-11")
+    text = (
+        "__global__ void k(const float *x, float *y) { const int me = blockIdx.x * 8 + threadIdx.x;" + FORGETFUL % "me"
+    )
+    write_case(tmp_path, "forgetful", "cuda", ".cu", Case(text, "entry: k, params: [x, y]"))
+    done = subprocess.run(
+        [sys.executable, "-m", "cubebuild", "verify", tmp_path, "-tcuda"], capture_output=True, text=True
+    )
+    assert (done.returncode, "got nan" in done.stdout + done.stderr) == (1, True)
+    monkeypatch.setattr(cxx, "_SPOILING", ("g++-11",))
+    with pytest.raises(NotEmulated, match="GCC 12 or later, or Clang"):
+        _ = cxx.CxxCompiler([]).spoiling

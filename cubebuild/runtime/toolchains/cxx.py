@@ -5,12 +5,15 @@ import hashlib
 import os
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 
+from cubebuild.runtime.base import NotEmulated, Unavailable
 from cubebuild.runtime.toolchains.cc import Library, SystemCompiler
 from cubebuild.runtime.toolchains.remedies import install
 from cubebuild.support.cache import cached
@@ -26,6 +29,10 @@ _LIBRARIES = ("-nodefaultlibs", "-lm", "-lc", "-lgcc") if sys.platform == "linux
 
 # A local with no value then holds NaN or a huge number. Otherwise the optimiser may choose the zero that was forgotten.
 SPOILED_LOCALS = "-ftrivial-auto-var-init=pattern"
+_SPOILING = (  # where to look for a compiler that has that option
+    *("c++", "g++", *(f"g++-{version}" for version in range(22, 11, -1))),
+    *("clang++", *(f"clang++-{version}" for version in range(27, 13, -1))),
+)
 
 # The option that makes a kernel call the hooks of targets/_emulation/faults, and those that come with it. No library of
 # a sanitiser's own is linked.
@@ -75,6 +82,7 @@ class CxxCompiler(SystemCompiler):
         options: Sequence[str] = (),
         program: str = "",  # where no other will do
     ) -> None:
+        self._made_from = folders, vendor_folders, release, options
         includes = [f"-I{folder}" for folder in (*folders, *vendor_folders)]
         variable, usual = ("", shlex.quote(program)) if program else ("CXX", "c++")
         super().__init__("C++", variable, usual, [*_OPTIONS, *options, *includes], _INSTALL)
@@ -93,6 +101,20 @@ class CxxCompiler(SystemCompiler):
     def can_spoil_locals(self) -> bool:
         """Whether it takes SPOILED_LOCALS."""
         return self.is_clang or not re.search(r"#define __GNUC__ (\d|1[01])\b", self.identity)
+
+    @cached_property
+    def spoiling(self) -> "CxxCompiler":
+        """This one if it can spoil locals, or else another that is installed. Raises NotEmulated if none can."""
+        if self.can_spoil_locals:
+            return self
+        for program in filter(None, map(shutil.which, _SPOILING)):
+            with suppress(Unavailable):
+                if (other := CxxCompiler(*self._made_from, program)).can_spoil_locals:
+                    return other
+        raise NotEmulated(
+            f"it is not run, since `{self.version}` would hide a local that is given no value; "
+            f"that takes GCC 12 or later, or Clang; try: {install('Clang')}"
+        )
 
     def with_options(self, *options: str) -> "CxxCompiler":
         twin = copy.copy(self)

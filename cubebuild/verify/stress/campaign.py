@@ -11,7 +11,7 @@ from cubebuild.spec.model import Test
 from cubebuild.support.diagnostics import Diagnostic
 from cubebuild.verify.oracle import NOT_RUN, Oracle
 from cubebuild.verify.python.runner import PythonRunner
-from cubebuild.verify.stress.data import GENTLE, HARSH, MILD, NOT_FINITE, TENTHS, USUAL, expression
+from cubebuild.verify.stress.data import GENTLE, HARSH, HUDDLED, MILD, NOT_FINITE, TENTHS, USUAL, expression
 from cubebuild.verify.stress.probes import Discarded, Probe, Prober
 from cubebuild.verify.stress.sizes import Sizes
 from cubebuild.verify.suite import NOT_FINITE_TEST, StoredTrial, Subject, Suite, store_trial
@@ -41,7 +41,11 @@ def add_stress(suite: Suite, store: IO[bytes], seed: int, python: PythonRunner |
         campaign = _Campaign(prober, Random(f"{seed} {spec.name} {variant.label}"), store, counts.discarded)
         groups = {
             "stress: sizes": campaign.sizes(),
-            "stress: values": campaign.values(MILD if prober.is_blind_to_rounding else HARSH) + campaign.long_sums(),
+            "stress: values": [
+                *campaign.values(MILD if prober.is_blind_to_rounding else HARSH),
+                *campaign.long_sums(),
+                *campaign.huddled(),
+            ],
             NOT_FINITE_TEST: campaign.not_finite(),
         }
         for name, trials in groups.items():
@@ -107,6 +111,16 @@ class _Campaign:
             return []
         shapes = filter(None, (self.space.with_one_long(name, self.random) for name in self.space.values))
         return [trial for sizes in shapes for trial in self.attempt(sizes, dict.fromkeys(parameters, TENTHS))]
+
+    def huddled(self) -> list[StoredTrial]:
+        """Catches a formula that cancels. No size is left to chance, since one element has no spread to lose."""
+        sizes = None if self.prober.is_blind_to_rounding else self.space.modest(self.random)
+        if sizes is None:
+            return []
+        names = [name for name, parameter in self.prober.parameters.items() if parameter.is_input]
+        tensors = [name for name in names if self.prober.parameters[name].is_tensor]
+        choices = (dict.fromkeys(each, HUDDLED) for each in (tensors, *([name] for name in tensors if tensors[1:])))
+        return [trial for kinds in choices for trial in self.attempt(sizes, kinds, needs_effect=True)]
 
     def not_finite(self) -> list[StoredTrial]:
         admitted = (self.admits_specials(sizes) for sizes in self.shapes())

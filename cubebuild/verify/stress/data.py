@@ -17,6 +17,7 @@ HARSH = (
 # For conditions that round. Nothing tells how far a sound kernel's error would move them on harsher data.
 MILD = ("positive", "negative", "ties", "halves", "zeros", "ones", "sparse", "tens")
 TENTHS = "tenths"  # equal terms are all rounded the same way, so the errors of a long sum add up
+HUDDLED = "huddled"  # close together and far from zero, where a formula that cancels shows
 NOT_FINITE = ("some inf", "some -inf", "some nan", "mostly inf", "mostly -inf", "both inf")
 
 
@@ -95,6 +96,8 @@ def expression(kind: str, domain: Domain, random: Random) -> str | None:
         case "vast" | "vast and negative":  # beyond any number that stands in for an infinity, yet short of overflow
             value = 2.0 ** (domain.element.bias * 5 // 8) * (1 if kind == "vast" else -1)
             return _mixture(0.5, domain.only(2 * value), spelt(value)) if is_float and domain.holds(value) else None
+        case "huddled":
+            return _huddled(domain)
         case "tenths":
             return domain.only(0.1) if is_float else None
         case "lowest" | "highest":
@@ -103,6 +106,17 @@ def expression(kind: str, domain: Domain, random: Random) -> str | None:
             return _mixture(0.5, spelt(low), spelt(high))
     assert kind == USUAL
     return None
+
+
+def _huddled(domain: Domain) -> str | None:
+    """Nine neighbours that an f16 holds exactly, as far from zero as the domain allows, up to 2048."""
+    end = min(domain.high, 2048) if domain.high > 0 else max(domain.low, -2048)
+    if not domain.element.is_float or not end:
+        return domain.whole(end - 8, end) if end > 0 else domain.whole(end, end + 8)
+    scale = math.copysign(2.0 ** (11 - math.ceil(math.log2(abs(end)))), end)
+    last = math.floor(end * scale)
+    whole = f"randint({last - 8}, {last + 1})"
+    return None if not domain.holds((last - 8) / scale) else whole if scale == 1 else f"{whole} / {spelt(scale)}"
 
 
 def _not_finite(kind: str, domain: Domain, random: Random) -> str | None:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -34,10 +35,11 @@ from cubebuild.verify.compare import matches
 from cubebuild.verify.conditions.evaluation import TooLarge
 from cubebuild.verify.oracle import Oracle
 from cubebuild.verify.python.runner import ReferenceLost
+from cubebuild.verify.stress.cancellation import Arrays, HuddledCase, is_huddled
 from cubebuild.verify.stress.data import Domain
 from cubebuild.verify.stress.sensitivity import check_sensitivity
 from cubebuild.verify.stress.sizes import Sizes, SizeSpace
-from cubebuild.verify.tolerance import ErrorBounds, bounds_for
+from cubebuild.verify.tolerance import ErrorBounds, bounds_for, stated_for, widest
 from cubebuild.verify.trial import Trial
 
 _MOST_ELEMENTS = 1 << 19  # of one value. Windows or pairs can be many more than the elements of the arguments
@@ -69,6 +71,7 @@ class Prober:
         self.signature = signature = program.signature
         self.compute = compute = oracle.compute if oracle.covers_all else None
         self.has_lost_reference = False
+        self.stated_atols: dict[str, float] = {}  # by a probe's `repr`
         self.parameters = {parameter.name: parameter for parameter in signature.parameters}
         known = {name: [size for test in spec.tests for size in test.sizes.get(name, ())] for name in signature.sizes}
         self.space = SizeSpace(program, known)
@@ -143,7 +146,7 @@ class Prober:
             (case,) = self.oracle.cases(test, spec)
             if not isinstance(case, Case):
                 raise Discarded(_OUT_OF_RANGE)
-            self.check_stability(case, test)
+            special = self.check_stability(case, test)
         except ReferenceLost:
             self.has_lost_reference = True
             raise Discarded(_LOST) from None
@@ -154,13 +157,22 @@ class Prober:
                 f"no value in `{'reference' if spec.reference else 'compute' if self.compute else 'ranges'}`"
             ) from None
         try:
-            return self.oracle.trial(case, test, _MOST_ELEMENTS)
+            trial = self.oracle.trial(case, test, _MOST_ELEMENTS)
         except TooLarge:
             raise Discarded(_TOO_LARGE.format("ensure")) from None
         except SpecError:
             raise Discarded("no value in `ensure`") from None
+        # Where a test would allow more, because `compute` itself cancels, the printed one must state its tolerance.
+        if stricter := [
+            float(np.max(bounds.atol))
+            for name, bounds in special.items()
+            if (usual := trial.bounds[name]) and np.any(bounds.atol < usual.atol)
+        ]:
+            self.stated_atols[repr(probe)] = min(stricter)
+        return trial._replace(bounds=trial.bounds | special)
 
-    def check_stability(self, case: Case, test: Test) -> None:
+    def check_stability(self, case: Case, test: Test) -> dict[str, ErrorBounds]:
+        """Gives the bounds that replace the test's own, for the outputs of huddled data."""
         given = case.names(self.signature)
         outputs = {name: self.parameters[name].type.element for name in case.expected}
         is_finite = all(np.isfinite(array).all() for array in given.values())
@@ -169,21 +181,56 @@ class Prober:
         ):
             raise Discarded("an overflow or a NaN from finite inputs")
         if self.compute is None:
-            bounds = {name: bounds_for(self.spec, test, e, case.expected[name]) for name, e in outputs.items()}
-            if outputs:
-                check_sensitivity(self.oracle, case, bounds, self.precision)
-            return
+            return self.check_reference(case, test, outputs) if outputs else {}
+        compute = self.compute
         # The allowance for rounding grows with it, and would make any data look stable.
         bounds = {name: bounds_for(self.spec, test, e, _unrounded(case.expected[name])) for name, e in outputs.items()}
         is_tolerant = any(each and (each.rtol or np.any(each.atol)) for each in bounds.values())
         try:
-            worst = StressAnalysis(given.__getitem__, self.precision, self.integer_bits, is_tolerant).run(self.compute)
+            worst = StressAnalysis(given.__getitem__, self.precision, self.integer_bits, is_tolerant).run(compute)
         except SpecError:  # as where an overflow moves an index
             raise Discarded(UNSTABLE) from None
+        huddled, special = self.huddled(given, lambda inputs: evaluate(compute, inputs.__getitem__)), {}
         for name, element in outputs.items():
-            want = case.expected[name].array
-            if not all(_stays_within(each, want, element, bounds[name], is_tolerant) for each in worst[name]):
+            want, own = case.expected[name].array, bounds[name]
+            errors = [np.broadcast_to(each.error, want.shape) for each in worst[name] if each.error is not None]
+            estimates = worst[name]
+            if huddled and errors and want.size and own and own.rtol:
+                wanted, error = widened(want, element), reduce(np.maximum, errors)
+                if (atol := huddled.for_rounding(element, wanted, error)) is not None:
+                    if not all(_stays_within(each, want, element, own, is_tolerant) for each in estimates):
+                        usual = bounds_for(self.spec, test, element, case.expected[name]) or own
+                        own = special[name] = widest(usual, own._replace(atol=atol))
+                elif (atol := huddled.for_any_formula(name, element, wanted, error)) is not None:
+                    own = special[name] = self.with_atol(own, atol)
+                    estimates = [each._replace(error=None) for each in estimates]
+            if not all(_stays_within(each, want, element, own, is_tolerant) for each in estimates):
                 raise Discarded(UNSTABLE)
+        return special
+
+    def check_reference(self, case: Case, test: Test, outputs: Mapping[str, Element]) -> dict[str, ErrorBounds]:
+        bounds = {name: bounds_for(self.spec, test, e, case.expected[name]) for name, e in outputs.items()}
+        try:
+            check_sensitivity(self.oracle, case, bounds, self.precision)
+        except UnusableData as reason:
+            huddled = self.huddled(case.names(self.signature), partial(self.oracle.reference_results, case))
+            if not huddled or str(reason) != UNSTABLE:
+                raise
+            special = {}
+            for name, own in bounds.items():
+                wanted = widened(case.expected[name].array, outputs[name])
+                if not (own and own.rtol) or (atol := huddled.for_any_formula(name, outputs[name], wanted)) is None:
+                    raise
+                special[name] = self.with_atol(own, atol)
+            return special
+        return {}
+
+    def huddled(self, given: Arrays, exact: Callable[[Arrays], Arrays]) -> HuddledCase | None:
+        return HuddledCase(given, exact, self.precision) if any(map(is_huddled, given.values())) else None
+
+    def with_atol(self, bounds: ErrorBounds, atol: Array) -> ErrorBounds:
+        """Or with the kernel's own, where that is larger."""
+        return bounds._replace(atol=np.maximum(atol, stated_for(bounds.element, self.spec.atol) or 0))
 
 
 def _working_precision(parameters: tuple[Parameter, ...]) -> Element:

@@ -34,8 +34,7 @@ def check_sensitivity(oracle: Oracle, case: Case, bounds: Mapping[str, ErrorBoun
         return
     if is_tolerant and any((np.abs(a[np.isfinite(a)]) > 2.0 ** (precision.bias // 3)).any() for a in floats.values()):
         raise UnusableData("inputs so large that a product of three may overflow")
-    longest = max(max(array.shape, default=1) for array in floats.values())
-    share = min(roundoff(precision) * max(_LEAST_ROUNDINGS, math.sqrt(longest)), precision.rtol * _MOST_OF_TOLERANCE)
+    share = nudge_for(floats, precision)
     # With exact outputs, ties among short numbers are worth keeping, and floats that are only moved must stay put.
     if not is_tolerant and any(each is not None for each in bounds.values()):
         return
@@ -52,6 +51,12 @@ def check_sensitivity(oracle: Oracle, case: Case, bounds: Mapping[str, ErrorBoun
                 convert(result, oracle.outputs[name].type.element), case.expected[name].array, bounds[name]
             ).all():
                 raise UnusableData(UNSTABLE)
+
+
+def nudge_for(floats: Mapping[str, Array], precision: Element) -> float:
+    """The share of each input that stands for a sound kernel's rounding."""
+    longest = max((max(array.shape, default=1) for array in floats.values()), default=1)
+    return min(roundoff(precision) * max(_LEAST_ROUNDINGS, math.sqrt(longest)), precision.rtol * _MOST_OF_TOLERANCE)
 
 
 def _check_wrapping(oracle: Oracle, case: Case, names: Mapping[str, Array]) -> None:

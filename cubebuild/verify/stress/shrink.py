@@ -17,6 +17,10 @@ from cubebuild.verify.trial import Trial
 _MOST_ATTEMPTS = 250
 _MOST_NUMBERS_WRITTEN_OUT = 24  # of one input
 _SMALL_SIZES = 8  # up to here, every size is tried
+_CANCELS = (
+    "For these values `compute` cancels: they settle the result, but its steps lose it to rounding. "
+    "Subtract before you multiply, as `var(x)` does in place of `mean(x * x) - mean(x) ** 2`."
+)
 
 
 class Failure(NamedTuple):
@@ -53,8 +57,11 @@ def advice(probe: Probe, prober: Prober) -> str:
     document = prober.spec.document
     first = document.span("tests")
     margin = first.column - 1 if first.text.lstrip().startswith("-") else 2
-    item = textwrap.indent(prober.text(probe), " " * margin)
+    atol = prober.stated_atols.get(repr(probe))
+    item = textwrap.indent(prober.text(probe) + (f"\n  atol: {atol:.2e}" if atol else ""), " " * margin)
     text = f"To keep this case, add it to `tests`:\n\n{item}"
+    if atol:
+        text += f"\n\n{_CANCELS}"
     if unstated := [name for name in probe.inputs if name not in prober.spec.ranges]:
         text += f"\n\nIf the kernel is not meant for such values, say so: `ranges: {{{unstated[0]}: [LOW, HIGH]}}`."
     return text

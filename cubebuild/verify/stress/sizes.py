@@ -18,6 +18,7 @@ from cubebuild.symbolic.formula import Formula, FormulaError
 Sizes = dict[str, int]
 
 _PRIMES = (2, 3, 5, 7, 13, 37, 101)
+_MODEST = (13, 16, 4)
 _LARGEST_STEP = 1 << 14
 _LONG = 1000  # at least this many terms, for an accumulator that is too narrow to show
 _TERMS_A_LANE = 64  # and this many for each lane of each unit, where the tolerance is that of a narrow float
@@ -63,6 +64,14 @@ class SizeSpace:
             least = {other: next(filter(None, values), 0) for other, values in self.values.items()} | {name: value}
             return least if self.allows(least) else self.around({name: value}, random)
         return None
+
+    def modest(self, random: Random) -> Sizes | None:
+        """Each size is a dozen or so, as far as the requirements and the cost allow."""
+        for least in _MODEST:
+            sizes = {name: next(iter(self.near(name, (), [least])), 1) for name in self.values}
+            if self.allows(sizes):
+                return sizes
+        return self.around({}, random)
 
     def near(self, name: str, edges: Iterable[int], others: Iterable[int]) -> list[int]:
         """Each edge and the allowed values next to it, and the first allowed value from each of the others on."""

@@ -49,6 +49,8 @@ def _compiled(program: Program, device: Emulator) -> "_Kernel":
         remark = f"as {program.architecture}, unchecked, since {vendor.version} cannot take it: {lacking}"
     else:
         remark = f"the entry's device code checked by {vendor.version} for {program.architecture}"
+    if (compiler := device.compiler.spoiling) is not device.compiler:
+        remark += f"; built by {compiler.version}"
     return _Kernel(program, device, library, remark + "".join(f"; without <{name}>" for name in program.read.absent))
 
 

@@ -57,7 +57,7 @@ def runnable(program: Program, compiler: CxxCompiler) -> Library:
     steps = ["__emu::begin_unit()", *(f"__emu::point_at_dynamic_array(::{name})" for name in sorted(arrays))]
     steps += ["__emu::ptx::begin_unit()"] * _has_ptx(program.language, program.words)
     ending = f"__EMU_ENTRY_AS(own, {', '.join(steps)}, __emu::call(&{program.entry}))\n"
-    return _library(program, compiler, program.declarations, ending)
+    return _library(program, compiler.spoiling, program.declarations, ending)
 
 
 def described(program: Program, compiler: CxxCompiler) -> Library:
