@@ -23,7 +23,7 @@ from cubebuild.codegen.statements import Printer
 from cubebuild.ir import walk
 from cubebuild.ir.alternatives import alternative
 from cubebuild.ir.constants import constant
-from cubebuild.ir.effects import Prefetch
+from cubebuild.ir.effects import Fence, Prefetch
 from cubebuild.ir.extensions import RegisterType
 from cubebuild.ir.nodes import Barrier, Block, Function, Print
 from cubebuild.ir.program import Kernel, Program
@@ -174,17 +174,19 @@ def _buffers(launch: _Launch, bodies: Block, layout: Layout, printer: Printer) -
     statements = list(walk.statements(bodies if as_declared else launch.body))
     written = {place.array for each in statements if not isinstance(each, Prefetch) for place in walk.places(each)}
     ordered = {name for each in statements if isinstance(each, Barrier) for name in each.tensors or ()}
+    has_fence = any(isinstance(each, Fence) for each in statements)
     for slot, tensor in launch.tensors.items():
         printer.span = program.signature.buffers[slot].span
         writable = layout.buffers[slot].writable and (as_declared or tensor in written)
         # `restrict` would let a compiler keep, across a barrier or an atomic, a value that another unit has changed.
-        is_shared = writable and (tensor.name in ordered or tensor in printer.atomic_arrays)
+        is_shared = writable and (has_fence or tensor.name in ordered or tensor in printer.atomic_arrays)
         yield {
             "name": printer.names[tensor],
             "slot": slot,
             "type": printer.item_type(tensor),
             "writable": writable,
             "restrict": not is_shared,
+            "between_cubes": writable and has_fence and tensor not in printer.atomic_arrays,  # with plain accesses
         }
 
 
@@ -252,6 +254,8 @@ def _features(context: Context, lowered: Block, printer: Printer) -> set[str]:
     taken = (alternative(each.body, partial(has_feature, context=context)) for each in context.program.kernels)
     if printer.table.abilities.planes and any(map(walk.uses_planes, taken)):
         features.add("planes")
+    if walk.has_fence(lowered):
+        features.add("fence")
     if printer.table.syntax.get("print") and any(isinstance(each, Print) for each in walk.statements(lowered)):
         features.add("print")
     if any(source.target for function in walk.functions(lowered) for source in function.sources):

@@ -10,7 +10,7 @@ from cubebuild.codegen.expressions import ExpressionPrinter
 from cubebuild.codegen.line_directives import END, LineMarks
 from cubebuild.codegen.text import INDENT, Text, fill
 from cubebuild.ir import build
-from cubebuild.ir.effects import Effect, Prefetch
+from cubebuild.ir.effects import Effect, Fence, Prefetch
 from cubebuild.ir.extensions import PART, part_of
 from cubebuild.ir.nodes import (
     Apply,
@@ -107,6 +107,8 @@ class Printer(ExpressionPrinter):
                 yield from self.syntax("sync_cube" if statement.tensors == () else "sync_cube_global").splitlines()
             case Prefetch("prefetch_beyond", access, ahead):
                 yield f"{self.syntax('prefetch', place=self.place(access), ahead=str(ahead))};"
+            case Fence():
+                yield f"{self._fence(statement)};"
             case Effect():
                 yield from self._effect(statement)
             case Print():
@@ -204,6 +206,12 @@ class Printer(ExpressionPrinter):
         with self.names.scope():
             head = fill(template, [self.expr(loop.stop)], counter=self.names.declare(loop.counter, loop.counter.name))
             return [f"{head.code} {{", *self._block(loop.body), "}"]
+
+    def _fence(self, fence: Fence) -> str:
+        if spelling := self.context.spellings.operation(fence.op, build.TRUE.type):
+            return spelling
+        help = 'use a second launch where `supports("fence")` is false, or list the other targets under `targets`'
+        raise self.context.unsupported("`fence`", fence.span, help)
 
     def _effect(self, effect: Effect) -> Iterator[str]:
         access, result = next(iter(effect.places), None), effect.result

@@ -130,6 +130,10 @@ class AtomicCas(Effect, scope="unit", op="atomic_cas"):
     value: "Expr"
 
 
+class Fence(Effect, scope="unit", op="fence"):
+    """Releases to the unit's later atomics on tensors, and acquires from its earlier ones. No access may cross it."""
+
+
 class PlaneElect(Effect, scope="plane", op="plane_elect"):
     pass
 
@@ -276,7 +280,7 @@ MatrixOp = MatrixNew | MatrixFill | MatrixLoad | MatrixStore | MatrixCast | Matr
 CopyOp = Arrive | Wait | CopyAsync | TileLoad | TileStore
 # Only passes make these.
 TargetOp = UniformLoad | RegionMarker | LoadMatrices | MmaInstruction | RoundPair | CopyInstruction
-AnyEffect = Atomic | PlaneOp | MatrixOp | CopyOp | Prefetch | TargetOp
+AnyEffect = Atomic | Fence | PlaneOp | MatrixOp | CopyOp | Prefetch | TargetOp
 
 
 def named(

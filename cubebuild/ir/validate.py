@@ -145,7 +145,7 @@ def _is_well_formed(effect: effects.AnyEffect) -> bool:
             return gives(total.type)
         case effects.RoundPair(_, low, high):
             return low.type == high.type == Type(F32) and gives(Type(U32))
-        case effects.Prefetch() | effects.RegionMarker():
+        case effects.Fence() | effects.Prefetch() | effects.RegionMarker():
             return effect.result is None
         case _:
             assert_never(effect)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import assert_never
 
-from cubebuild.ir.effects import Effect
+from cubebuild.ir.effects import Effect, Fence
 from cubebuild.ir.nodes import (
     Access,
     Apply,
@@ -195,6 +195,10 @@ def functions(block: Block) -> list[Function]:
 
 def is_op(expr: Expr, *ops: str) -> bool:
     return isinstance(expr, Apply) and expr.op in ops
+
+
+def has_fence(block: Block) -> bool:
+    return any(isinstance(each, Fence) for each in statements(block))
 
 
 def uses_planes(block: Block) -> bool:

@@ -86,6 +86,8 @@ def simulate(
             _check_units(kernel, topology)
             parts = storages, topology, unread_locals(body) if chosen.delays_writes else None
             memory = WatchedMemory(*parts, watch, cell, kernel.name) if watch else LaunchMemory(*parts)
+            if walk.has_fence(body):
+                memory.expect_fences()
             for batch in chosen.batches(topology.batches(_cubes_at_once(kernel))):
                 memory.begin(batch)
                 loops = excerpt.loops(batch, step_limit)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cubebuild.arrays import Array
 from cubebuild.ir import walk
-from cubebuild.ir.effects import Atomic, Effect
+from cubebuild.ir.effects import Atomic, Effect, Fence
 from cubebuild.ir.nodes import Barrier, Call, Jump, Load, Range, Return, Store, While
 from cubebuild.ir.variables import Variable
 from cubebuild.simulator.faults import FaultKind, fault
@@ -86,7 +86,7 @@ def cannot_exit(loop: While) -> bool:
 def may_spin(loop: While) -> bool:
     """Whether all that the loop shares with other units is atomics, as when it waits for a lock or a flag."""
     effects = [each for each in walk.statements(loop.body) if isinstance(each, Effect | Barrier | Store)]
-    return bool(effects) and all(isinstance(each, Atomic) for each in effects)
+    return bool(effects) and all(isinstance(each, Atomic | Fence) for each in effects)
 
 
 def trip_counts(start: Array, stop: Array, step: Array) -> Array:

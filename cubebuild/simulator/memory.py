@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Container, Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Kind, Role, Variable
 from cubebuild.simulator import atomics
 from cubebuild.simulator.faults import Fault, FaultKind, calls_leading_to, fault
+from cubebuild.simulator.fences import Fences, FullShadow
 from cubebuild.simulator.pages import PageTable
 from cubebuild.simulator.races import EventLog, MemoryEvent, Race, ShadowMemory, Use
 from cubebuild.simulator.scheduling.store_buffer import PendingWrite, StoreBuffer
@@ -34,7 +36,8 @@ class Allocation:
         self.items = math.prod(shape)
         self.data = data
         self.written = np.zeros(len(data), bool) if unwritten else None
-        self.shadow: ShadowMemory | None = None  # kept where units can race
+        self.shadow: ShadowMemory | FullShadow | None = None  # kept where units can race
+        self.carried: Array | None = None  # of a tensor in a launch with fences: what each cell's atomics have released
         self.starts: Array | None = None  # the first cell of each unit's copy
         self.incoming: Array | None = None  # for each cell, 1 + the position in `copies` of one that is under way, or 0
         self.copies: list[Span] = []
@@ -77,17 +80,37 @@ class LaunchMemory:
     ) -> None:
         """With `unread`, atomic writes are delayed if they have no result, or one that goes to such a local."""
         self.events = EventLog()
+        self._fences: Fences | None = None
         self._unread = unread
         self._topology = topology
         self._shared: dict[Kind, Allocation] = {}
         self._global = {storage.variable.kind: storage for storage in tensors.values()}
         for storage in tensors.values():
             storage.shadow = ShadowMemory(len(storage.data)) if storage.variable.role is Role.OUTPUT else None
+            storage.carried = None
+
+    def expect_fences(self) -> None:
+        """Before the first batch. A launch without any pays nothing for them."""
+        self._fences = Fences(self.events)
+        for storage in self._global.values():
+            if storage.shadow:
+                storage.shadow, storage.carried = FullShadow(len(storage.data)), np.zeros(len(storage.data), np.int64)
 
     def begin(self, batch: Batch) -> None:
         self._batch = batch
         self._shared = {}
         self.events.begin(batch)
+        if self._fences:
+            self._fences.begin(batch)
+
+    def fence(self, units: Units) -> None:
+        if self._fences:
+            self._fences.fence(units)
+
+    def barrier(self, scope: Literal["cube", "plane"], units: Units) -> None:
+        self.events.barrier(scope, units)
+        if self._fences:
+            self._fences.barrier(scope, units)
 
     def storage(self, variable: Variable) -> Allocation:
         """Of anything but a private array, which belongs to the code that declares it."""
@@ -171,25 +194,42 @@ class LaunchMemory:
     ) -> Array | None:
         """Serves the units in the order of `queue`, and returns what each found."""
         storage, cells, use = place.storage, units.each(place.cells), atomics.use_of(effect)
+        fences = self._fences if storage.carried is not None else None
+        released = fences.released(units) if fences else np.zeros(units.size, np.int64)
+        perform = partial(self._perform, storage)
         if self._unread is not None:
-            storage.store_buffer = storage.store_buffer or StoreBuffer(storage.data, storage.written)
+            storage.store_buffer = storage.store_buffer or StoreBuffer(storage.data, storage.written, perform)
             if use.writes and (effect.result is None or effect.result.kind in self._unread):
                 event = self._check(place, use, units)
                 assert event is not None
-                storage.store_buffer.add(PendingWrite(effect, cells, units.each(event.epochs), operands))
+                storage.store_buffer.add(PendingWrite(effect, cells, units.each(event.epochs), operands, released))
                 return None
         self.touch(place, use, units)
-        served = atomics.perform(effect, storage.data, cells[queue], [operand[queue] for operand in operands])
+        served, carried = perform(effect, cells[queue], [operand[queue] for operand in operands], released[queue])
         if served is None:
             return None
+        seen = carried[:, 0]
         if storage.store_buffer:
             cubes = units.index // self._batch.cube_size + self._batch.first_cube
-            if not use.writes:
-                return storage.store_buffer.stalest(cells, cubes)
-            storage.store_buffer.note_updates(cells[queue], cubes[queue], served)
+            event = self._last_event.of(np.arange(units.size)[queue])
+            if use.writes:
+                storage.store_buffer.note_updates(cells[queue], cubes[queue], served, event.epochs, carried)
+            else:
+                storage.store_buffer.make_stale(cells[queue], cubes[queue], event, served, seen)
+        if fences and effect.result:
+            fences.see(units.index[queue], seen)
         found = np.empty_like(served)
         found[queue] = served
         return found
+
+    def _perform(
+        self, storage: Allocation, effect: Atomic, cells: Array, operands: list[Array], released: Array
+    ) -> tuple[Array | None, Array]:
+        """Gives what each atomic found, and what its cell carried before and after it."""
+        found = atomics.perform(effect, storage.data, cells, operands)
+        if self._fences and storage.carried is not None:
+            return found, self._fences.carry(effect, storage.carried, cells, released, operands, found)
+        return found, np.zeros((len(cells), 2), np.int64)
 
     def drain(self) -> None:
         """Commits every buffered write."""
@@ -204,6 +244,8 @@ class LaunchMemory:
             place.storage.written[place.cells] = True
         if place.storage.store_buffer and use is Use.WRITE:
             place.storage.store_buffer.publish(place.cells)
+        if place.storage.carried is not None and use is Use.WRITE:
+            place.storage.carried[place.cells] = 0
 
     def _check(self, place: Location, use: Use, units: Units) -> MemoryEvent | None:
         event = None
@@ -217,6 +259,9 @@ class LaunchMemory:
         if storage.shadow is not None:
             every_cell = units.each(cells).ravel()
             event = self.events.event(units, len(every_cell) // units.size, span)
+            if self._fences and storage.carried is not None:
+                event = self._fences.informing(event, units)
+            self._last_event = event
             if race := storage.shadow.add(every_cell, use, event):
                 raise self._race(storage, race, use)
             if storage.store_buffer:
@@ -230,7 +275,9 @@ class LaunchMemory:
     def _race(self, storage: Allocation, race: Race, use: Use) -> Fault:
         later, earlier = self.events.identify(race.epoch, use), self.events.identify(race.other_epoch, race.other_use)
         one, other = (f"{self._topology.name_unit(p.cube, p.unit)} {p.use.verb} it" for p in (later, earlier))
-        if later.cube != earlier.cube:
+        if later.cube != earlier.cube and self._fences:
+            help = _AFTER_A_TICKET if earlier.use.atomic and later.use is Use.WRITE else _HAND_OVER
+        elif later.cube != earlier.cube:
             help = _BETWEEN_CUBES if later.use.writes and earlier.use.writes else _FROM_ANOTHER_CUBE
         elif later.use is earlier.use and later.span == earlier.span:
             help = "let only one unit write it, or use an atomic"
@@ -262,9 +309,14 @@ _BETWEEN_CUBES = (
     "atomics alone, and set its first value in an earlier launch"
 )
 _FROM_ANOTHER_CUBE = (
-    "nothing orders one cube after another, not even an atomic counter or flag: give each its own elements, "
-    "and read what other cubes wrote in a later launch"
+    "nothing orders one cube after another, not even an atomic counter or flag by itself: give each its own elements, "
+    "and read what other cubes wrote in a later launch, or put a `fence()` on each side of the atomics"
 )
+_HAND_OVER = (
+    "to hand data to another cube: write it, `sync_cube()`, and let one unit call `fence()` and then an atomic; the "
+    "unit whose atomic shows that all is ready calls `fence()`, and then `sync_cube()` passes it to its cube"
+)
+_AFTER_A_TICKET = f"a fence does not cover the atomic after it, so reset a counter with `atomic_store`; {_HAND_OVER}"
 
 _UNWRITTEN = {
     Role.OUTPUT: "an `out` tensor starts unwritten; an `inout` one starts with the caller's values",

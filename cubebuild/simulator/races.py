@@ -3,7 +3,7 @@
 As in FastTrack, a cell keeps *epochs* in place of vector clocks. An epoch is one integer: from the top, a cube, a unit
 and a time. Planes are aligned powers of two, so the XOR of two epochs, their *distance*, grows from same unit to same
 plane to same cube to anywhere. An earlier access happens before this one if both are by one unit, or lie within one
-plane or cube that has passed a barrier since. Nothing else synchronises.
+plane or cube that has passed a barrier since. Only fences synchronise besides, for which see `fences.py`.
 
     time 1   unit 0 writes s[0]   the cell's epoch for writes is (cube 0, unit 0, 1)
              sync_plane()         each unit notes that its plane has ordered all up to time 1
@@ -14,6 +14,7 @@ However many units read a cell, two epochs stand for them all: the latest, and t
 happen before it. Whatever races with any of the readers races with one of those two.
 """
 
+from collections.abc import Callable
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,10 @@ from cubebuild.support.diagnostics import NOWHERE, Span
 MOST_UNITS = 2**31 - 1  # a cube padded to a power of two takes one more bit, which leaves 31 for the time
 _TIME_BITS = 31
 _TIME = (1 << _TIME_BITS) - 1
+
+
+def time_of(epochs: Array) -> Array:
+    return epochs & _TIME
 
 
 class Use(Enum):
@@ -50,6 +55,12 @@ class MemoryEvent(NamedTuple):
 
     epochs: Array
     barriers: list[tuple[int, Array]]  # the distance that a kind of barrier spans, and the time of the last one
+    known: Array | None = None  # the releases that the unit has acquired
+    covers: Callable[[Array, Array], Array] | None = None  # whether each such set orders an epoch
+
+    def of(self, rows: Array) -> "MemoryEvent":
+        barriers = [(reach, passed[rows % len(passed)]) for reach, passed in self.barriers]
+        return MemoryEvent(self.epochs[rows], barriers, None if self.known is None else self.known[rows], self.covers)
 
     def distances(self, earlier: Array) -> Array:
         """The distance to each earlier epoch, or 0 where that happens before this event or the cell is untouched."""
@@ -57,6 +68,8 @@ class MemoryEvent(NamedTuple):
         unordered = (distance > _TIME) & (time != 0)
         for reach, passed in self.barriers:
             unordered &= (distance >= reach) | (time > passed)
+        if self.covers and self.known is not None:
+            unordered[unordered] = ~self.covers(self.known[unordered], earlier[unordered])
         distance *= unordered
         return np.asarray(distance)
 
@@ -68,6 +81,10 @@ class MemoryEvent(NamedTuple):
             groups, rows = np.unique(ours, return_index=True)
             nearest = np.minimum(np.searchsorted(groups, theirs), len(groups) - 1)
             found |= (groups[nearest] == theirs) & (earlier & _TIME <= passed[rows[nearest] % len(passed)])
+        if self.covers and self.known is not None:
+            for known in np.unique(self.known[self.known != 0]):
+                rest = ~found & np.isin(earlier_cells, cells[self.known == known])
+                found[rest] = self.covers(np.full(np.count_nonzero(rest), known), earlier[rest])
         return found
 
 
@@ -105,6 +122,16 @@ class EventLog:
         passed = self._passed[scope]
         passed.write(units, np.array([self.now]) if arrivals is None else np.maximum(passed.read(units), arrivals))
 
+    @property
+    def reaches(self) -> tuple[int, int, int]:
+        """The distances that span a unit, a plane and a cube."""
+        return _TIME + 1, self._reach["plane"], self._reach["cube"]
+
+    def horizons(self, units: Units) -> Array:
+        """A row for each unit: its epoch now, and at the last barrier of its plane and of its cube."""
+        passed = (self._passed[scope].read(units) if scope in self._passed else 0 for scope in ("plane", "cube"))
+        return np.stack([units.pick(self._first_epochs) | time for time in (self.now, *passed)], axis=1)
+
     def event(self, units: Units, cells_each: int, span: Span) -> MemoryEvent:
         def per_cell(values: Array) -> Array:
             return values.repeat(cells_each) if cells_each > 1 and len(values) > 1 else values
@@ -138,7 +165,7 @@ class ShadowMemory:
         """Records the event, unless it races with an earlier one or with itself."""
         for other in self._latest:
             if use.conflicts_with(other) and (
-                race := _first_race(cells, event, self._distances(cells, other, event), other)
+                race := first_race(cells, event, self._distances(cells, other, event), other)
             ):
                 return race
         is_exclusive = use.conflicts_with(use)
@@ -153,7 +180,7 @@ class ShadowMemory:
         latest[cells] = event.epochs
         within_event = latest.take(cells) ^ event.epochs
         if is_exclusive:
-            return _first_race(cells, event, within_event, use)
+            return first_race(cells, event, within_event, use)
         self._keep_farthest(cells, use, within_event if distances is None else _where_zero(within_event, distances))
         return None
 
@@ -177,7 +204,7 @@ def _where_zero(values: Array, replacements: Array) -> Array:
     return np.where(values == 0, replacements, values)
 
 
-def _first_race(cells: Array, event: MemoryEvent, distances: Array, other_use: Use) -> Race | None:
+def first_race(cells: Array, event: MemoryEvent, distances: Array, other_use: Use) -> Race | None:
     if (where := first_true(distances != 0)) is None:
         return None
     epoch = int(event.epochs[where])

@@ -13,7 +13,7 @@ import numpy as np
 
 from cubebuild.arrays import Array, dtype_of
 from cubebuild.ir import walk
-from cubebuild.ir.effects import AnyEffect, Atomic, Effect, Prefetch
+from cubebuild.ir.effects import AnyEffect, Atomic, Effect, Fence, Prefetch
 from cubebuild.ir.nodes import (
     Assert,
     Assign,
@@ -100,6 +100,8 @@ class Interpreter(Evaluator):
             case _ if isinstance(statement, Atomic):
                 yield None
                 self._take_result(statement, units, self._atomic(statement, units))
+            case Fence():
+                self.machine.memory.fence(units)
             case Prefetch():
                 pass
             case Barrier() | Effect():

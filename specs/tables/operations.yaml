@@ -157,6 +157,7 @@ rows:
   atomic_cas: {form: atomic, operands: [T, T], on: [i32, u32, i64, u64, f32, f64]}
   atomic_load: {form: atomic, operands: [], on: [i32, u32, i64, u64, f32, f64]}
   atomic_store: {form: atomic, operands: [T], on: [i32, u32, i64, u64, f32, f64], result: none}
+  fence: {form: structure, result: none, name: syntax}  # (): orders accesses to tensors, by way of atomics
   # A barrier, then a read of shared memory that the compiler knows to give every unit the same value.
   uniform_load: {form: atomic, operands: [], on: [number, bool], name: internal}
 

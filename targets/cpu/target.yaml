@@ -117,6 +117,7 @@ operations:
   atomic_xor: __atomic_fetch_xor(&{place}, {0}, __ATOMIC_RELAXED)
   atomic_exchange: __atomic_exchange_n(&{place}, {0}, __ATOMIC_RELAXED)
   atomic_cas: {i32: atomic_cas_i32, u32: atomic_cas_u32, i64: atomic_cas_i64, u64: atomic_cas_u64}
+  fence: __atomic_thread_fence(__ATOMIC_SEQ_CST)  # on x86 no weaker one orders the stores that stream
   atomic_load: __atomic_load_n(&{place}, __ATOMIC_RELAXED)
   atomic_store: __atomic_store_n(&{place}, {0}, __ATOMIC_RELAXED)
 

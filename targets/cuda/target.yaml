@@ -183,6 +183,7 @@ operations:
   atomic_cas:
     i64: (long long)atomicCAS((unsigned long long *)&{place}, (unsigned long long){0}, (unsigned long long){1})
     any: atomicCAS
+  fence: __threadfence()
   atomic_load:
     i64: (long long)atomicOr((unsigned long long *)&{place}, 0ULL)
     f32: __uint_as_float(atomicOr((unsigned *)&{place}, 0u))

@@ -125,6 +125,7 @@ operations:
   atomic_xor: atomic_fetch_xor_explicit(&{place}, {0}, memory_order_relaxed)
   atomic_exchange: atomic_exchange_explicit(&{place}, {0}, memory_order_relaxed)
   atomic_cas: compare_and_swap
+  fence: atomic_thread_fence(mem_flags::mem_device, memory_order_seq_cst, thread_scope_device)
   atomic_load: atomic_load_explicit(&{place}, memory_order_relaxed)
   atomic_store: atomic_store_explicit(&{place}, {0}, memory_order_relaxed)
   # SIMD-group functions take neither bool nor 64 bits, and only simd_shuffle takes an operand that differs by lane.

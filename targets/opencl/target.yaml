@@ -146,6 +146,7 @@ operations:
   atomic_xor: {i64: atom_xor, u64: atom_xor, any: atomic_xor}
   atomic_exchange: {i64: atom_xchg, u64: atom_xchg, any: atomic_xchg}
   atomic_cas: {i64: atom_cmpxchg, u64: atom_cmpxchg, any: atomic_cmpxchg}
+  fence: atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device)
   atomic_load: {i64: "atom_or(&{place}, 0L)", u64: "atom_or(&{place}, 0UL)", any: "atomic_or(&{place}, 0)"}
   atomic_store: {i64: atom_xchg, u64: atom_xchg, any: atomic_xchg}
   plane_shuffle: {i32: plane_shuffle, u32: plane_shuffle, f32: plane_shuffle}

@@ -160,6 +160,7 @@ operations:
   atomic_xor: atomicXor({place}, {0})
   atomic_exchange: atomicExchange({place}, {0})
   atomic_cas: atomicCompSwap({place}, {0}, {1})
+  fence: memoryBarrierBuffer()  # of device scope; the tensors are `coherent`
   atomic_load: {i32: "atomicOr({place}, 0)", u32: "atomicOr({place}, 0u)", int: "atomicOr({place}, {type}(0))"}
   atomic_store: atomicExchange({place}, {0})
   plane_sum: {i32: subgroupAdd, u32: subgroupAdd, f32: subgroupAdd}

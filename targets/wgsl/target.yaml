@@ -174,6 +174,7 @@ operations:
   atomic_or: atomicOr
   atomic_xor: atomicXor
   atomic_exchange: atomicExchange
+  fence: null  # its atomics are relaxed, and its barriers order nothing beyond a workgroup
   atomic_load: atomicLoad
   atomic_store: atomicStore
   atomic_cas: |

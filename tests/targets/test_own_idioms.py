@@ -166,7 +166,7 @@ def test_a_sum_with_no_start_does_not_pass_with_a_compiler_that_would_hide_it(tm
     done = subprocess.run(
         [sys.executable, "-m", "cubebuild", "verify", tmp_path, "-tcuda"], capture_output=True, text=True
     )
-    assert (done.returncode, "got nan" in done.stdout + done.stderr) == (1, True)
+    assert (done.returncode, "16 of 16 values" in done.stderr) == (1, True)
     monkeypatch.setattr(cxx, "_SPOILING", ("g++-11",))
     with pytest.raises(NotEmulated, match="GCC 12 or later, or Clang"):
         _ = cxx.CxxCompiler([]).spoiling

@@ -23,7 +23,7 @@ from cubebuild.frontend.builtins import (
 from cubebuild.frontend.state import Lowering
 from cubebuild.frontend.values import Items, Object, Operand, Value, View, describe, known_number
 from cubebuild.ir import build
-from cubebuild.ir.effects import Prefetch
+from cubebuild.ir.effects import Fence, Prefetch
 from cubebuild.ir.nodes import Barrier, Expr, If
 from cubebuild.ir.types import I32, Type, carrier_of
 from cubebuild.support.diagnostics import Span, SpecError, error
@@ -32,7 +32,7 @@ from cubebuild.tables import LINE_SIZES, OPERATIONS
 
 # So an argument of that name hides it, even in a function.
 NEWER_THAN_SOME_SPECS = frozenset(
-    {"dot4", "prefetch", "cbrt", "log10", "copysign", *geometry.FUNCTIONS, *words.FUNCTIONS}
+    {"dot4", "prefetch", "fence", "cbrt", "log10", "copysign", *geometry.FUNCTIONS, *words.FUNCTIONS}
 )
 
 
@@ -244,6 +244,11 @@ def _sync(site: Site, /) -> None:
     site.cx.emit(Barrier("cube" if site.function == "sync_cube" else "plane", site.span))
 
 
+def _fence(site: Site, /) -> None:
+    site.cx.require_kernel()
+    site.cx.emit(Fence(span=site.span))
+
+
 def _python_number(site: Site, /, value: Value) -> Value:
     known = known_number(value)
     if known is None:
@@ -271,6 +276,7 @@ _SPECIAL: dict[str, Callable[..., Value]] = {
     "rows_of": _rows_of,
     "store": _store,
     "prefetch": _prefetch,
+    "fence": _fence,
     "pow": _pow,
     "bitcast": lambda site, /, type, value: casts.bitcast(_as_type(site, type), value, site.span),
     "saturate": lambda site, /, type, value: casts.saturate(_as_type(site, type), value, site.span),

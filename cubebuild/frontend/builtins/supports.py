@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cubebuild.frontend.builtins.intrinsics import Site
 
 MOST_QUESTIONS = 5  # on one path: each doubles the work
-_PLAIN = ("planes", "wide_planes", "async_copies", "tensor_maps", "clusters")
+_PLAIN = ("planes", "wide_planes", "async_copies", "tensor_maps", "clusters", "fence")
 
 
 def supports(site: "Site", /, feature: Value, operand: Value = None) -> bool:

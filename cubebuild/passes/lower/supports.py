@@ -7,7 +7,7 @@ from cubebuild.passes.context import Context
 from cubebuild.passes.lower.fragment_layouts import plane_widths
 from cubebuild.passes.state import State
 
-_SPELT_WITH = {"async_copies": "barrier_wait", "tensor_maps": "load_tile"}
+_SPELT_WITH = {"async_copies": "barrier_wait", "tensor_maps": "load_tile", "fence": "fence"}
 
 
 def answer_supports(state: State) -> Block:

@@ -77,7 +77,7 @@ def _can_precede(collective: Statement, region: Block) -> bool:
     """Whether it can run before the region that it follows, which then need not end."""
     if any(is_region(each) or isinstance(each, Barrier | Jump | Return) for each in walk.statements((collective,))):
         return False
-    return not (_writes((collective,), region) or _writes(region, (collective,)))
+    return not (walk.has_fence(region) or _writes((collective,), region) or _writes(region, (collective,)))
 
 
 def _writes(writer: Block, reader: Block) -> bool:

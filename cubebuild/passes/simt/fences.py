@@ -26,6 +26,8 @@ def with_fences(block: Block, before: _Accesses = frozenset(), after: _Accesses 
     """`before` and `after` are the accesses that may come before and after the whole block."""
     if not any(isinstance(each, Barrier) for each in walk.statements(block)):
         return block
+    if walk.has_fence(block):  # which hands on whatever a barrier has ordered, so each goes on ordering all tensors
+        return block
     own = [frozenset(_accesses(*walk.statements((each,)))) for each in block]
     earlier = accumulate(own, or_, initial=before)
     later = list(accumulate(reversed(own), or_, initial=after))[-2::-1]

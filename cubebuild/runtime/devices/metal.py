@@ -81,6 +81,8 @@ class MetalDevice(Device):
     def compile(self, artifact: Artifact) -> Module:
         if artifact.architecture == "apple7" != self.info.architecture:
             raise DeviceLimit(f"the source is for apple7, and {self.info.name} is not of that family")
+        if "fence" in artifact.features and self._language < (3, 2):
+            raise DeviceLimit("`fence` needs Metal 3.2, which comes with macOS 15")
         self.check_limit("buffers", len(artifact.layout.buffers) + bool(artifact.layout.info), _MOST_BUFFERS)
         self.check_cubes(artifact)
         library = self.library(artifact.source, artifact.fast_math)

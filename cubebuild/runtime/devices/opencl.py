@@ -171,7 +171,8 @@ class OpenCLDevice(ProbedDevice):
         return super().warnings()
 
     def build(self, artifact: Artifact, is_inspected: bool = False) -> Module:
-        program = self.program(artifact.source, self.newest_standard if "planes" in artifact.features else "1.2")
+        standard = self.newest_standard if {"planes", "fence"} & {*artifact.features} else "1.2"
+        program = self.program(artifact.source, standard)
         return OpenCLModule(self, artifact, program, is_inspected)
 
     def build_checked(self, artifact: Artifact) -> Module:
@@ -230,6 +231,8 @@ class OpenCLDevice(ProbedDevice):
         has_atomics = {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"} <= self._extensions
         if {"atomics64", "shared_atomics64"} & {*artifact.features} and not has_atomics:
             raise DeviceLimit(f"{self.info.name} has no atomics of 64 bits")
+        if "fence" in artifact.features and not self._has_device_scope:
+            raise DeviceLimit(f"{self.info.name} has no fence between cubes, which needs OpenCL C 2.0 or its atomics")
         super().check_needs(artifact)
         for entry in artifact.entries:
             arguments = len(entry.slots) * self.native.address_bits // 8 + artifact.layout.info_size
@@ -238,6 +241,12 @@ class OpenCLDevice(ProbedDevice):
                 # One thread runs a cube, with every unit's arrays on its stack. The rest of that is for their scalars.
                 private = entry.private_bytes * math.prod(entry.cube_dim)
                 self.check_limit("bytes of private arrays in a cube", private, default_stack_bytes() * 3 // 4)
+
+    @property
+    def _has_device_scope(self) -> bool:
+        if self.version < (3, 0):
+            return self.newest_standard >= "2.0"
+        return any(each.name == "__opencl_c_atomic_scope_device" for each in self.native.opencl_c_features)
 
     @property
     def newest_standard(self) -> str:

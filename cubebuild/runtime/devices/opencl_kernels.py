@@ -137,6 +137,8 @@ class OpenCLModule(Module):
             device.check_limit("units in a cube of this kernel", math.prod(entry.cube_dim), most)
             if is_inspected:
                 text = oclgrind.Text(_LINE_DIRECTIVE.sub("", artifact.source), entry.name, (), self._span_at)
+                if "fence" in artifact.features:
+                    text = text._replace(options=["-cl-std=CL2.0"], has_fences=True)
                 self._inspectors[entry.name] = oclgrind.Inspector(iter([text]))
 
     def _span_at(self, path: str, line: int, column: int) -> Span:

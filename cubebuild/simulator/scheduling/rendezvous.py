@@ -56,7 +56,7 @@ class Rendezvous:
         assert not isinstance(statement, TargetOp), "the simulator runs the IR before any pass"
         if isinstance(statement, Barrier):
             require_whole(statement.scope, f"barrier, `sync_{statement.scope}()`", machine.batch, units, statement.span)
-            machine.memory.events.barrier(statement.scope, units)
+            machine.memory.barrier(statement.scope, units)
         elif isinstance(statement, MatrixOp):
             self._fragments.perform(statement, Teams(machine, arrival.evaluate, statement, units))
         elif isinstance(statement, CopyOp):

@@ -212,7 +212,8 @@ class _DelayedWrites(Scheduler):
     def explain(self, problem: Diagnostic) -> Diagnostic:
         help = (
             "atomics order nothing else, not even atomics on other elements, so a ticket or a flag does not show that "
-            "earlier writes have arrived; put a `sync_cube()` between units of one cube, and a new launch between cubes"
+            "earlier writes have arrived; put a `sync_cube()` between units of one cube, and between cubes a new "
+            "launch, or a `fence()` before the atomic that tells and another after the one that learns"
         )
         return super().explain(problem._replace(help=help))
 

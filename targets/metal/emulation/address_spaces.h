@@ -22,6 +22,7 @@
 
 #include "metal_stdlib"
 
+#define coherent(scope)
 #define device __global
 #define thread __private
 #define constant __constant

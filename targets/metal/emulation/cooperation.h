@@ -44,6 +44,12 @@ inline void simdgroup_barrier(mem_flags flags, __EMU_LINE) __EMU_BODY(__emu::syn
 
 enum memory_order { memory_order_relaxed };
 
+// Only a fence takes these, so the order is of a type that no atomic accepts.
+enum __fence_order { memory_order_seq_cst };
+enum thread_scope { thread_scope_device };
+inline void atomic_thread_fence(mem_flags flags, __fence_order, thread_scope)
+    __EMU_BODY(if (int(flags) & 1) __emu::fence(__emu::Scope::device))
+
 // Only the functions below read or write one.
 template <typename T> struct atomic {
     using value_type = T;

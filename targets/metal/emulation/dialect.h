@@ -38,6 +38,7 @@ inline Position thread_position_in_grid() {
 }  // namespace __emu
 
 #define kernel
+#define coherent(scope)
 #define device
 #define thread
 #define constant const
