@@ -49,7 +49,7 @@ def examine(
     for number in range(len(program.kernels)):
         found: dict[tuple[Property, Span], Doubt] = {}
         for launch, trace in _runs(program, number, ranges):
-            prover = Prover(launch.terms, trace, launch.strides, seconds)
+            prover = Prover(launch, trace, seconds)
             for property, span, reason, question, ask, other in _suspects(launch, prover, only):
                 if (property, span) in found or sum(each is property for each, _ in found) >= _MOST_DOUBTS:
                     continue
@@ -97,7 +97,7 @@ def _written_in(body: Block) -> set[object]:
 
 
 def _suspects(launch: Launch, prover: Prover, only: Property | None) -> Iterator[_Suspect]:
-    trace, two = prover.trace, TwoUnits(launch, prover.trace)
+    trace, two = prover.trace, TwoUnits(launch, prover)
     for property, span, reason, point, goal in trace.obligations:
         if only in (None, property):
             yield _Suspect(

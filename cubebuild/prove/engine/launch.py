@@ -122,7 +122,7 @@ class Launch:
             self.known.append(terms.at_most(total * self.grid.units - 1, most))
 
     def _below(self, last: int, varies: Varies) -> Poly:
-        return self.terms.unknown((0, last), Traits(varies)) if last > 0 else ZERO
+        return self.terms.unknown((0, max(last, 0)), Traits(varies))
 
     def _number(self, node: ast.expr) -> Poly:
         value = self._term(node)

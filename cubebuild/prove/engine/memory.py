@@ -132,17 +132,11 @@ class Memory(Evaluator, ABC):
         if array.role in (Role.MATRIX, Role.BARRIER):
             return Place(array, offset, None, within, None, span)
 
-        # A slice can claim more than there is. Its indices are mostly those of the array's own axes, which is easier.
         shape = self._shape_of(array)
-        indices = _along_axes(subscripts, shape)
-        if indices is None:
-            whole = terms.between(0, offset, math.prod(shape, start=ONE) - run)
-        else:
-            lasts = [extent - (run if axis == len(shape) else 1) for axis, extent in enumerate(shape, 1)]
-            on_axes = terms.all(*(terms.between(0, index, last) for index, last in zip(indices, lasts, strict=True)))
-            whole = terms.any(on_axes, terms.between(0, offset, math.prod(shape, start=ONE) - run))
-            if on_axes == TRUE or set(terms.conjuncts(on_axes)) <= set(terms.conjuncts(within)):
-                return Place(array, offset, None, within, indices, span)
+        strides = [math.prod(shape[axis + 1 :], start=ONE) for axis in range(len(shape))]
+        if [each[1:] for each in subscripts] == [*zip(shape, strides, strict=True)]:
+            return Place(array, offset, None, within, tuple(each.at for each in subscripts), span)
+        whole = terms.between(0, offset, math.prod(shape, start=ONE) - run)  # a slice can claim more than there is
         with self.where(within):
             self.require(Property.BOUNDS, whole, span, reason)
         return Place(array, offset, None, terms.all(within, whole), None, span)
@@ -161,9 +155,9 @@ class Memory(Evaluator, ABC):
         lane = self.terms.unknown((0, type.lanes - 1), OWN, self.loops) if type.lanes > 1 else place.lane or ZERO
         indices = place.indices
         if indices is not None:
-            indices = (*indices, lane) if array.type.line else (*indices[:-1], indices[-1] + lane)
+            indices = (*indices[:-1], indices[-1] * array.line_size + lane)
         cell = place.offset * array.line_size + lane
-        is_shared = array.role is Role.SHARED
+        is_shared, shape = array.role is Role.SHARED, self._shape_of(array)
         touch = Touch(
             key_of(array),
             array.name,
@@ -174,20 +168,8 @@ class Memory(Evaluator, ABC):
             self.point(),
             place.within,
             cell,
+            (*shape[:-1], shape[-1] * array.line_size),
             indices,
             **more,
         )
         self.trace.touches.append(touch)
-
-
-def _along_axes(subscripts: list[Step], shape: tuple[Poly, ...]) -> tuple[Poly, ...] | None:
-    """The index on each of the array's own axes, if every stride is one of theirs."""
-    strides = [math.prod(shape[axis + 1 :], start=ONE) for axis in range(len(shape))]
-    if [each.stride for each in subscripts] == strides:
-        return tuple(each.at for each in subscripts)
-    indices = [ZERO] * len(shape)
-    for index, _, stride in subscripts:
-        if stride not in strides:
-            return None
-        indices[strides.index(stride)] += index
-    return tuple(indices)

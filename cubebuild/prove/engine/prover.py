@@ -1,11 +1,15 @@
 """Decides whether a unit, or a pair of them, can meet some conditions, from the facts of a trace."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from cubebuild.prove.engine.digits import intervals_on
+from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.products import is_linear
-from cubebuild.prove.engine.solver import Answer, Query, Script, check
-from cubebuild.prove.engine.terms import FALSE, TRUE, Condition, Substitution, Terms
+from cubebuild.prove.engine.query import Query
+from cubebuild.prove.engine.solver import Answer, Effort, solve
+from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, Condition, Substitution
 from cubebuild.prove.engine.trace import Fact, Point, Trace
 from cubebuild.symbolic.polynomial import Poly
 
@@ -31,62 +35,90 @@ class _Premise(NamedTuple):
 
 
 class Prover:
-    def __init__(self, terms: Terms, trace: Trace, strides: Sequence[Poly], seconds: float) -> None:
-        self.terms, self.trace, self.seconds = terms, trace, seconds
-        self._strides = list(dict.fromkeys(strides))
+    def __init__(self, launch: Launch, trace: Trace, seconds: float) -> None:
+        self._launch, self.terms, self.trace, self.seconds = launch, launch.terms, trace, seconds
+        self._strides = list(dict.fromkeys(launch.strides))
         self._settled: dict[Fact, bool] = {}
-        self._proved: dict[Condition, list[frozenset[Condition]]] = {}  # goals, and the paths on which they hold
+        self._proved: dict[Condition, list[Point]] = {}  # goals, and the points at which they hold
         self._linear: dict[int, bool] = {}
 
-    def holds(self, point: Point, goal: Condition) -> Answer:
+    def holds(self, point: Point, goal: Condition, effort: Effort = Effort.FULL) -> Answer:
         """IMPOSSIBLE means that the goal cannot fail."""
-        path = frozenset(point.path)
-        parts = [each for each in self.terms.conjuncts(goal) if not self._is_evident(each, path)]
-        answer = self.ask(Question((Standpoint(point),), (-self.terms.all(*parts),)))
-        if answer is Answer.IMPOSSIBLE:
-            for each in parts:
-                self._proved.setdefault(each, []).append(path)
+        parts = [each for each in self.terms.conjuncts(goal) if not self._is_evident(each, point)]
+        return self._holds(point, [each for each in parts if not self._holds_by_parts(point, each)], effort)
+
+    def _holds(self, point: Point, goals: list[Condition], effort: Effort) -> Answer:
+        goals = [each for each in goals if not self._is_evident(each, point)]
+        answer = self.ask(Question((Standpoint(point),), (-self.terms.all(*goals),)), effort)
+        for each in goals if answer is Answer.IMPOSSIBLE else ():
+            self._proved.setdefault(each, []).append(point)
         return answer
 
-    def ask(self, question: Question) -> Answer:
+    def _holds_by_parts(self, point: Point, goal: Condition) -> bool:
+        """Takes an inequality about an offset apart, into one for each axis, which has no products.
+
+        `q * n + r` is not negative if q and r are not, or if `q >= 1` and `r >= -n`. A limit that no tensor's size
+        exceeds may first be replaced by such a size.
+        """
+        slack = self.terms.inequality(goal)
+        if slack is None or is_linear(slack):
+            return False
+
+        def holds(value: Poly) -> bool:
+            return self._holds(point, [self.terms.not_negative(value)], Effort.LINEAR) is Answer.IMPOSSIBLE
+
+        def by_axes(value: Poly, extents: Sequence[Poly]) -> bool:
+            for axis in reversed(range(len(extents))):
+                whole, rest = value.divided(extent := extents[axis])
+                if extent.constant is None and whole.constant is None:
+                    borrow = (
+                        0
+                        if self._is_evident(self.terms.not_negative(rest), point)
+                        or not any(each < 0 for each in rest.terms.values())
+                        else 1
+                    )
+                    return holds(rest + extent * borrow) and by_axes(whole - borrow, extents[:axis])
+            return value is not whole_slack and holds(value)
+
+        largest, curved = self._launch.signature.largest_size, [each for each in slack.terms if len(each) > 1]
+        for shape in dict.fromkeys(self._launch.shapes.values()):
+            volume = math.prod(shape, start=ONE)
+            factors = {each for monomial in volume.terms for each in monomial}
+            if all(sum(each not in factors for each in monomial) <= 1 for monomial in curved):
+                whole_slack = slack - largest + volume if slack.terms.get((), 0) >= largest else slack
+                if by_axes(whole_slack, shape):
+                    return True
+        return False
+
+    def ask(self, question: Question, effort: Effort = Effort.FULL) -> Answer:
         if self.terms.all(*question.conditions) == FALSE:
             return Answer.IMPOSSIBLE
         premises = self._premises(question)
-        easy = self._relevant(
-            question, [each for each in premises if not each.guess and self._is_linear(each.condition)]
-        )
-        if (
-            self._check(Query(self.terms, [*question.conditions, *(each.condition for each in easy)]))
-            is Answer.IMPOSSIBLE
-        ):
+        easy = [each for each in premises if not each.guess and self._is_linear(each.condition)]
+        if self._decide(question, easy, Effort.LINEAR) is Answer.IMPOSSIBLE:
             return Answer.IMPOSSIBLE
         self._settle([each.guess for each in self._relevant(question, premises) if each.guess])
-        return self._decide(question, [each for each in premises if not each.guess or self._settled.get(each.guess)])
+        premises = [each for each in premises if not each.guess or self._settled.get(each.guess)]
+        answer = self._decide(question, premises, effort)
+        # The unit may never get here, for a reason that has nothing to do with the question.
+        is_dead = (
+            effort is Effort.FULL
+            and answer is not Answer.IMPOSSIBLE
+            and self._solve((), premises, Effort.LINEAR) is Answer.IMPOSSIBLE
+        )
+        return Answer.IMPOSSIBLE if is_dead else answer
 
     def exact(self, question: Question) -> Query:
         """With all that is known, as a counterexample needs."""
         known = (each.condition for each in self._premises(question) if not each.guess or self._settled.get(each.guess))
         return Query(self.terms, [*question.conditions, *known])
 
-    def _decide(self, question: Question, premises: list[_Premise], is_guess: bool = False) -> Answer:
-        relevant = self._relevant(question, premises)
-        query = Query(self.terms, [*question.conditions, *(each.condition for each in relevant)])
-        answer = self._check(query)
-        if answer is not Answer.IMPOSSIBLE and not query.is_linear:
-            exact = Script(query, multiplies=True).text
-            query.add_lemmas(self._strides)
-            answer = self._check(query)
-            if answer is not Answer.IMPOSSIBLE and not is_guess:
-                answer = check(exact, self.seconds)
-        if answer is Answer.POSSIBLE and not is_guess and len(relevant) < len(premises):
-            # The unit may never get here, for a reason that has nothing to do with the question.
-            elsewhere = Query(self.terms, [each.condition for each in premises])
-            if self._check(elsewhere) is Answer.IMPOSSIBLE:
-                return Answer.IMPOSSIBLE
-        return answer
+    def _decide(self, question: Question, premises: list[_Premise], effort: Effort) -> Answer:
+        return self._solve(question.conditions, self._relevant(question, premises), effort)
 
-    def _check(self, query: Query) -> Answer:
-        return check(Script(query, multiplies=False).text, self.seconds)
+    def _solve(self, conditions: Sequence[Condition], premises: list[_Premise], effort: Effort) -> Answer:
+        query = Query(self.terms, [*conditions, *(each.condition for each in premises)])
+        return solve(query, effort, self.seconds, self._strides)
 
     def _premises(self, question: Question) -> list[_Premise]:
         terms, found = self.terms, list[_Premise]()
@@ -131,7 +163,7 @@ class Prover:
                 for each in self._premises(step)
                 if not each.guess or each.guess in steps or each.guess in self._settled
             ]
-            return self._decide(step, premises, is_guess=True) is Answer.IMPOSSIBLE
+            return self._decide(step, premises, Effort.LEMMAS) is Answer.IMPOSSIBLE
 
         count = -1
         while count != len(steps):
@@ -142,26 +174,20 @@ class Prover:
                     del steps[guess]
         self._settled |= dict.fromkeys(steps, True)
 
-    def _is_evident(self, goal: Condition, path: frozenset[Condition]) -> bool:
+    def _is_evident(self, goal: Condition, point: Point) -> bool:
         """Whether it was proved before, or follows by intervals from one condition on the path."""
-        if goal in path or any(earlier <= path for earlier in self._proved.get(goal, ())):
+        path, proved = frozenset(point.path), self._proved.get(goal, ())
+        if (
+            goal == TRUE
+            or goal in path
+            or any(each.position <= point.position and path.issuperset(each.path) for each in proved)
+        ):
             return True
         if (slack := self.terms.inequality(goal)) is None:
             return False
-        known = [each for each in map(self.terms.inequality, path) if each is not None]
-        intervals = {
-            each: self.terms.intervals[each]
-            for value in (slack, *known)
-            for monomial in value.terms
-            for each in monomial
-        }
-        for each in known:
-            match [*(each - (constant := each.terms.get((), 0))).terms.items()]:
-                case [((single,), sign)]:
-                    low, high = intervals[single]
-                    intervals[single] = (max(low, -constant), high) if sign > 0 else (low, min(high, constant))
-        if any(low > high for low, high in intervals.values()):
+        if (intervals := intervals_on(self.terms, path)) is None:
             return True
+        known = filter(None, map(self.terms.inequality, path))
         return slack.within(intervals)[0] >= 0 or any((slack - each).within(intervals)[0] >= 0 for each in known)
 
     def _is_linear(self, term: Condition | Poly) -> bool:

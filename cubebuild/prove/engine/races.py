@@ -3,17 +3,22 @@
 import itertools
 from collections.abc import Iterator
 
+from cubebuild.prove.engine.digits import consequences, intervals_on
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.ordering import Ordering, common_loops
 from cubebuild.prove.engine.pairs import Pairs
-from cubebuild.prove.engine.prover import Question, Standpoint
-from cubebuild.prove.engine.terms import FALSE, TRUE, Condition, Substitution, Varies
-from cubebuild.prove.engine.trace import Meeting, Point, Touch, Trace
+from cubebuild.prove.engine.prover import Prover, Question, Standpoint
+from cubebuild.prove.engine.solver import Answer, Effort
+from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, Condition, Substitution, Varies
+from cubebuild.prove.engine.trace import Meeting, Point, Touch
 from cubebuild.support.grouping import grouped
+from cubebuild.symbolic.polynomial import Poly
 
 
 class TwoUnits:
-    def __init__(self, launch: Launch, trace: Trace) -> None:
+    def __init__(self, launch: Launch, prover: Prover) -> None:
+        self._prover, trace = prover, prover.trace
+        self._indices: dict[int, list[tuple[Poly, ...]]] = {}
         self._launch, self._terms, self._trace = launch, launch.terms, trace
         self._pairs, self._ordering = Pairs(launch), Ordering(launch.terms, trace)
         self._synchronised = {loop for each in trace.synchronisations for loop in each.point.loops}
@@ -62,12 +67,39 @@ class TwoUnits:
         terms = self._terms
         if FALSE in conditions:
             return
-        has_axes = a.indices is not None and b.indices is not None
-        ours, theirs = (each.indices if has_axes and each.indices else (each.cell,) for each in (a, b))
-        same_cell = terms.all(*(terms.equal(x, other(y)) for x, y in zip(ours, theirs, strict=True)))
-        if same_cell != FALSE:
-            units = Standpoint(a.point), Standpoint(b.point, other)
-            yield Question(units, (same_cell, *conditions, a.within, other(b.within)))
+        ours, theirs = a.indices, b.indices
+        if ours is None or theirs is None:
+            *_, (ours, theirs) = zip(self._delinearised(a), self._delinearised(b), strict=False)
+        here, there = self._inside(a), self._inside(b)
+        if (intervals := intervals_on(terms, (*here.path, *map(other, there.path)))) is not None:
+            gaps = [x - other(y) for x, y in zip(ours, theirs, strict=True)]
+            same_cell = terms.all(*(terms.equal(each, 0) for each in gaps), *consequences(terms, gaps, intervals))
+            yield Question((Standpoint(here), Standpoint(there, other)), (same_cell, *conditions))
+
+    def _inside(self, touch: Touch) -> Point:
+        """An access that is out of bounds is a fault of another kind."""
+        return touch.point._replace(path=(*touch.point.path, *self._terms.conjuncts(touch.within)))
+
+    def _delinearised(self, touch: Touch) -> list[tuple[Poly, ...]]:
+        """Its cell, and then that with one axis after another split off, for as long as the index stays on the axis.
+
+        Two cells are equal exactly if these indices are, which takes no products to say.
+        """
+        if (found := self._indices.get(touch.point.position)) is None:
+            found, extent = [(touch.cell,)], ONE
+            point = self._inside(touch)
+            for length in touch.shape[:0:-1]:
+                if (extent := extent * length).constant is None:
+                    rest, index = found[-1][0].divided(extent)
+                    if (
+                        self._prover.holds(point, self._terms.between(0, index, extent - 1), Effort.LEMMAS)
+                        is not Answer.IMPOSSIBLE
+                    ):
+                        break
+                    found.append((rest, index, *found[-1][1:]))
+                    extent = ONE
+            self._indices[touch.point.position] = found
+        return found
 
     def _dealt_alike(self, a: Touch, b: Touch, other: Substitution) -> Condition:
         """Whether one team deals out both tiles in the same way, so that only one of its units has this cell."""

@@ -4,18 +4,20 @@ Arithmetic on integers with products is undecidable, and z3's attempts at it are
 for an unknown, then constrained by lemmas, and only then multiplied out. Any stage that finds no solution is a proof.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+import time
+from collections.abc import Sequence
 from enum import Enum
-from functools import lru_cache
+from functools import cache
 
 import z3
 
-from cubebuild.prove.engine.axioms import axioms_of
-from cubebuild.prove.engine.products import Monomial, factorings, is_linear, order_lemmas
-from cubebuild.prove.engine.terms import TRUE, Condition, Term, Terms, atoms_in
+from cubebuild.prove.engine.products import Products, Solution, division_lemmas
+from cubebuild.prove.engine.query import Query
 from cubebuild.symbolic.polynomial import Poly
 
-_LARGEST_LIMIT = 1 << 66  # a larger one would tell the solver nothing, and slow its arithmetic
+_MOST_WIDENINGS = 2
+_MOST_REMEMBERED = 20_000
 
 
 class Answer(Enum):
@@ -24,123 +26,66 @@ class Answer(Enum):
     UNKNOWN = "unknown"
 
 
-class Query:
-    """Conditions, with the axioms of every atom in them."""
-
-    def __init__(self, terms: Terms, conditions: Iterable[Condition]) -> None:
-        self.terms = terms
-        self.conditions: list[Condition] = []
-        self.nodes: dict[int, None] = {}  # each after its operands
-        self.add(conditions)
-
-    def add(self, conditions: Iterable[Condition]) -> None:
-        for each in conditions:
-            if each != TRUE:
-                self.conditions.append(each)
-                self.include(each)
-
-    def include(self, term: Term) -> None:
-        pending = [*atoms_in(term)]
-        while pending:
-            if (number := pending[-1]) in self.nodes:
-                pending.pop()
-                continue
-            node = self.terms.nodes[number]
-            missing = [each for operand in node.operands for each in atoms_in(operand) if each not in self.nodes]
-            pending += reversed(missing)
-            if not missing:
-                self.nodes[number] = None
-                if number in self.terms.intervals:
-                    self.add(axioms_of(self.terms, number))
-
-    @property
-    def compared(self) -> list[Poly]:
-        nodes = map(self.terms.nodes.__getitem__, self.nodes)
-        return [node.args[0] for node in nodes if node.op == "not_negative"]
-
-    @property
-    def is_linear(self) -> bool:
-        return all(map(is_linear, self.compared))
-
-    def add_lemmas(self, strides: Sequence[Poly]) -> None:
-        for multiplier, stride in factorings(self.compared, strides):
-            self.add(order_lemmas(self.terms, multiplier, stride))
+class Effort(Enum):
+    LINEAR, LEMMAS, FULL = range(3)
 
 
-class Script:
-    """A query in SMT-LIB. Names are given in order of use, so that alike queries have one text and one answer."""
-
-    def __init__(self, query: Query, multiplies: bool) -> None:
-        self._terms, self._multiplies = query.terms, multiplies
-        self.names: dict[object, str] = {}
-        self._lines: list[str] = []
-        for number in query.nodes:
-            self._declare(number)
-        self._lines += (f"(assert {self.condition(each)})" for each in dict.fromkeys(query.conditions))
-        self.text = "\n".join(self._lines)
-
-    def condition(self, condition: Condition) -> str:
-        return self.names[condition] if condition > 0 else f"(not {self.names[-condition]})"
-
-    def _name(self, key: object) -> str:
-        return self.names.setdefault(key, f"v{len(self.names)}")
-
-    def _declare(self, number: int) -> None:
-        node, lines = self._terms.nodes[number], self._lines
-        match node.op:
-            case "maybe":
-                lines.append(f"(declare-const {self._name(number)} Bool)")
-            case "all" | "not_negative":
-                parts = " ".join(map(self.condition, node.args)) if node.op == "all" else self._sum(node.args[0])
-                meaning = f"(and true {parts})" if node.op == "all" else f"(>= {parts} 0)"
-                lines.append(f"(define-fun {self._name(number)} () Bool {meaning})")
-            case "read" | "bit_and":
-                function = (node.op, node.args[0] if node.op == "read" else "")
-                operands = [self._sum(each) for each in node.operands]  # type: ignore[arg-type]
-                if function not in self.names:
-                    lines.append(f"(declare-fun {self._name(function)} ({'Int ' * len(operands)}) Int)")
-                self._integer(number, self._terms.intervals[number])
-                lines.append(f"(assert (= {self.names[number]} ({self.names[function]} {' '.join(operands)})))")
-            case _:
-                self._integer(number, self._terms.intervals[number])
-
-    def _integer(self, key: object, interval: tuple[int, int]) -> None:
-        name, (low, high) = self._name(key), interval
-        self._lines.append(f"(declare-const {name} Int)")
-        if low > -_LARGEST_LIMIT:
-            self._lines.append(f"(assert (>= {name} {_number(low)}))")
-        if high < _LARGEST_LIMIT:
-            self._lines.append(f"(assert (<= {name} {_number(high)}))")
-
-    def _sum(self, value: Poly) -> str:
-        parts = (
-            f"(* {_number(factor)} {self._product(monomial)})" if monomial else _number(factor)
-            for monomial, factor in value.terms.items()
-        )
-        return f"(+ 0 {' '.join(parts)})"
-
-    def _product(self, monomial: Monomial) -> str:
-        if len(monomial) == 1:
-            return self.names[monomial[0]]
-        if monomial not in self.names:
-            self._integer(monomial, self._terms.interval(Poly({monomial: 1})))
-            if self._multiplies:
-                factors = " ".join(self.names[each] for each in monomial)
-                self._lines.append(f"(assert (= {self.names[monomial]} (* {factors})))")
-        return self.names[monomial]
+# The variants of a kernel, and the widths of a plane, ask mostly the same.
+_answers: dict[tuple[str, Effort, float], Answer] = {}
 
 
-def _number(value: int) -> str:
-    return str(value) if value >= 0 else f"(- {-value})"
+def solve(query: Query, effort: Effort, seconds: float, strides: Sequence[Poly] = ()) -> Answer:
+    """Short of the full effort, only IMPOSSIBLE is sure."""
+    effort = Effort.LINEAR if effort is Effort.LEMMAS and not query.products else effort
+    if (key := (query.text, effort, seconds)) not in _answers:
+        if len(_answers) > _MOST_REMEMBERED:
+            _answers.clear()
+        _answers[key] = _solve(query, effort, time.monotonic() + seconds, strides)
+    return _answers[key]
 
 
-def solver_of(text: str, seconds: float) -> z3.Solver:
-    solver = z3.SimpleSolver()
-    solver.set(timeout=max(1, int(seconds * 1000)))
-    solver.from_string(text)
-    return solver
+class Session:
+    """A solver that follows a query as it grows."""
+
+    def __init__(self, query: Query, is_linear: bool = False) -> None:
+        self._query, self._sent, self.solver = query, 0, z3.SimpleSolver()
+        if is_linear:  # z3's older simplex is several times faster on divisions by constants
+            self.solver.set("arith.solver", 2, "relevancy", 0)
+
+    def check(self, deadline: float, *assumed: z3.BoolRef) -> Answer:
+        if (left := deadline - time.monotonic()) <= 0:
+            return Answer.UNKNOWN
+        self.solver.from_string("\n".join(self._query.lines[self._sent :]))
+        self._sent = len(self._query.lines)
+        self.solver.set(timeout=math.ceil(left * 1000))
+        return Answer(str(self.solver.check(*assumed)))
+
+    def solution(self) -> Solution:
+        model = self.solver.model()
+        return {(): 1} | {key: model.eval(_constant(name), True).as_long() for key, name in self._query.numbers.items()}
 
 
-@lru_cache(maxsize=20_000)  # the variants of a kernel, and the widths of a plane, ask mostly the same
-def check(text: str, seconds: float) -> Answer:
-    return Answer(str(solver_of(text, seconds).check()))
+_constant = cache(z3.Int)
+
+
+def _solve(query: Query, effort: Effort, deadline: float, strides: Sequence[Poly]) -> Answer:
+    session, exact = Session(query, is_linear=True), query.multiplied()
+    query.add(division_lemmas(query.terms, list(query.nodes)) if query.products else ())
+    if effort is Effort.LINEAR:
+        return session.check(deadline)
+    halfway, products, widenings = (time.monotonic() + deadline) / 2, None, 0
+    while (answer := session.check(halfway)) is Answer.POSSIBLE:
+        solution = session.solution()
+        if all(solution[each] == math.prod(solution[factor,] for factor in each) for each in query.products):
+            return answer
+        products = products or Products(query.terms, query.compared, strides)
+        before = len(query.lines)
+        query.add(products.broken_by(solution))
+        if len(query.lines) == before and widenings < _MOST_WIDENINGS:
+            widenings += 1
+            query.add(products.widen(solution))
+        if len(query.lines) == before:
+            break
+    if answer is Answer.IMPOSSIBLE or effort is Effort.LEMMAS:
+        return answer
+    return Session(exact).check(deadline)

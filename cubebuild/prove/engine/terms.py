@@ -68,6 +68,8 @@ class Terms:
 
     def unknown(self, interval: Interval, traits: Traits = PLAIN, loops: tuple[int, ...] = ()) -> Poly:
         """A new integer. It may differ on each trip of `loops`."""
+        if interval[0] == interval[1]:
+            return Poly.of(interval[0])
         number = self._add_unknown("unknown", traits, loops)
         self.intervals[number] = interval
         return atom(number)
@@ -259,8 +261,8 @@ class Terms:
 class Substitution:
     """Terms with their unknowns replaced, and simplified again. The rule gives None to keep one."""
 
-    def __init__(self, terms: Terms, rule: Callable[[int], Term | None]) -> None:
-        self._terms, self._rule = terms, rule
+    def __init__(self, terms: Terms, rule: Callable[[int], Term | None], any_atom: bool = False) -> None:
+        self._terms, self._rule, self._any_atom = terms, rule, any_atom
         self._done: dict[int, Any] = {}
 
     def __call__(self, term: Any) -> Any:
@@ -290,7 +292,7 @@ class Substitution:
 
     def _rebuilt(self, number: int) -> Term | None:
         terms, node = self._terms, self._terms.nodes[number]
-        if node.op in ("unknown", "maybe"):
+        if node.op in ("unknown", "maybe") or (self._any_atom and self._rule(number) is not None):
             return self._rule(number)
         operands = [*map(self, node.operands)]
         if all(new is old or new == old for new, old in zip(operands, node.operands, strict=True)):

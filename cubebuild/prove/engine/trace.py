@@ -65,6 +65,7 @@ class Touch(NamedTuple):
     point: Point
     within: Condition  # it is in bounds
     cell: Poly  # in scalars from the array's start. For a line, it has an unknown that picks any lane
+    shape: tuple[Poly, ...]  # the array's, in scalars
     indices: tuple[Poly, ...] | None  # the same along each axis, where the access keeps them apart
     # A tile's cells are dealt out to the units of a team: its scope, what decides the deal, and the place in the tile.
     deal: tuple[Varies, object, tuple[Poly, ...]] | None = None

@@ -9,13 +9,13 @@ from cubebuild.ir.variables import Variable
 from cubebuild.prove.doubts import Unit, Witness
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.prover import Prover, Question
-from cubebuild.prove.engine.solver import Script, solver_of
+from cubebuild.prove.engine.solver import Answer, Session
 from cubebuild.prove.engine.terms import Term, atom
 from cubebuild.symbolic.formula import Number
 from cubebuild.symbolic.polynomial import Poly
 
 _LIMITS = (2, 8, 64, 1 << 10, 1 << 14, 1 << 20, 1 << 31, 1 << 64)
-_LEAST_SECONDS = 0.05
+_SHARES = 8  # of the time limit, so that one hard attempt leaves time for the others
 
 
 def witnesses(prover: Prover, launch: Launch, question: Question) -> tuple[Witness, ...]:
@@ -30,10 +30,9 @@ class _Search:
         places = [launch.builtin(f"{name}_POS_{axis}") for name in ("CUBE", "UNIT") for axis in "XYZ"]
         self._places = [[*map(rename, places)] if rename else places for _, rename in question.units]
         for each in (*launch.values.values(), *(place for unit in self._places for place in unit)):
-            self._query.include(each)
-        self._script = Script(self._query, multiplies=True)
-        self._deadline = time.monotonic() + 2 * prover.seconds
-        self._solver = solver_of(self._script.text, max(prover.seconds / 8, _LEAST_SECONDS))
+            self._query.spell(each)
+        self._session, self._seconds = Session(self._query.multiplied()), prover.seconds
+        self._deadline = time.monotonic() + prover.seconds
         self._numbers = {name: self._z3(value) for name, value in launch.values.items() if isinstance(value, Poly)}
 
     def found(self) -> Iterator[Witness]:
@@ -46,9 +45,8 @@ class _Search:
                 return
 
     def _model(self, conditions: Sequence[z3.BoolRef]) -> z3.ModelRef | None:
-        if time.monotonic() < self._deadline and self._solver.check(*conditions) == z3.sat:
-            return self._solver.model()
-        return None
+        deadline = min(self._deadline, time.monotonic() + self._seconds / _SHARES)
+        return self._session.solver.model() if self._session.check(deadline, *conditions) is Answer.POSSIBLE else None
 
     def _least(self, model: z3.ModelRef, settled: Sequence[z3.BoolRef]) -> z3.ModelRef:
         """Bisects each size and scalar in turn, and lets none grow."""
@@ -80,7 +78,7 @@ class _Search:
         return Witness(values, self._launch.plane_dim, units, data)
 
     def _z3(self, term: Term) -> z3.ExprRef:
-        names = self._script.names
+        names = self._query.nodes
         if not isinstance(term, Poly):
             return z3.Bool(names[term])
         total = z3.IntVal(0)
