@@ -15,7 +15,7 @@ from cubebuild.arrays import dtype_of, is_dtype_of
 from cubebuild.ir.program import Program
 from cubebuild.runtime.base import DeviceLimit
 from cubebuild.selection.devices import excess_width, suits
-from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes
+from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes, values_for
 from cubebuild.spec.reading.values import spelling
 from cubebuild.support.diagnostics import UnsupportedError
 from cubebuild.support.phrases import listed
@@ -137,7 +137,8 @@ class Selector:
 
 def _has_uncountable_units(program: Program, values: Mapping[str, Number]) -> bool:
     grids = (grid for kernel in program.kernels for grid in kernel.grids)
-    units = (math.prod(count.evaluate(values) for count in grid.cubes) * grid.units for grid in grids)
+    sized = ((grid, at_a_trip) for grid in grids for at_a_trip in values_for(grid, values))
+    units = (math.prod(count.evaluate(known) for count in grid.cubes) * grid.units for grid, known in sized)
     return any(count > program.signature.index_type.max for count in units)
 
 

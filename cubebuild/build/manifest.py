@@ -4,6 +4,7 @@ A formula is Python text over sizes and scalar arguments. Its functions are abs,
 """
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ from pydantic import Field, ValidationError
 
 from cubebuild.codegen.artifact import MOST_ALIGNMENT, Artifact, Buffer, Entry, InfoField, Layout, TensorMap
 from cubebuild.document import Model
+from cubebuild.ir.order import Repeat, Step, Swap, with_only
 from cubebuild.ir.program import Direction, Program, Signature, Triple
 from cubebuild.ir.types import ELEMENTS
 from cubebuild.project import outputs
@@ -111,6 +113,27 @@ class LaunchRecord(Model):
         default=None, description="The compiled file beside the source, if `gen` was asked for one."
     )
     tensor_maps: tuple[TensorMapRecord, ...] = Field(default=(), description="Passed by value, after the info struct.")
+    indirect: int | None = Field(
+        default=None,
+        description="The binding of a temporary whose three i32, once earlier launches finish, stand for `cubes`.",
+    )
+
+
+class SwapRecord(Model):
+    swap: tuple[str, str] = Field(description="Two bindings, by `argument`, that exchange their buffers from here on.")
+
+
+class RepeatRecord(Model):
+    repeat: str = Field(description="A formula for the number of trips. True is 1, and less than 1 is none.")
+    trip: str | None = Field(
+        description="The name by which formulas read the trip's number, from 0. Elsewhere, a field that reads it is 0."
+    )
+    start: dict[str, str] = Field(description="In trip 0, each of these bindings gets the buffer of this input.")
+    steps: "tuple[StepRecord, ...]" = Field(description="What each trip does.")
+
+
+StepRecord = int | SwapRecord | RepeatRecord
+RepeatRecord.model_rebuild()
 
 
 class Record(Model):
@@ -133,6 +156,10 @@ class FileRecord(Record):
     bindings: tuple[BindingRecord, ...] = Field(description="The buffers: tensors, then temporaries.")
     info: InfoRecord = Field(description="The struct of sizes and scalars.")
     launches: tuple[LaunchRecord, ...] = Field(description="In order. Each starts when the one before has finished.")
+    order: tuple[StepRecord, ...] = Field(
+        default=(),
+        description="If present, what to do in place of that: launches by position, swaps and repeats.",
+    )
     features: tuple[str, ...] = Field(description="What the device must have, such as `f64` or `planes`.")
     fast_math: bool = Field(description="Whether the compiler may reorder and approximate.")
     warnings: tuple[str, ...] = Field(description="Portable limits that the kernel passes.")
@@ -165,10 +192,15 @@ class FileRecord(Record):
             entry = Entry(
                 launch.entry, launch.cube_dim, (x, y, z), launch.fold, launch.shared_bytes, launch.slots, maps
             )
-            entries.append(entry._replace(dynamic_shared_bytes=launch.dynamic_shared_bytes))
-        return Artifact(
-            self.target, self.file, source, layout, tuple(entries), self.features, self.fast_math, (), self.architecture
-        )
+            entries.append(entry._replace(dynamic_shared_bytes=launch.dynamic_shared_bytes, indirect=launch.indirect))
+        order = _steps(self.order)
+        whole = Artifact(self.target, self.file, source, layout.following(order), tuple(entries), self.features)
+        return whole._replace(fast_math=self.fast_math, architecture=self.architecture, order=order)
+
+    @property
+    def format(self) -> int:
+        """The earliest whose readers would launch it rightly."""
+        return 2 if self.order or any(each.indirect is not None for each in self.launches) else 1
 
 
 class OwnLaunchRecord(LaunchRecord):
@@ -188,8 +220,8 @@ class OwnRecord(FileRecord):
     def artifact(self, source: str) -> Artifact:
         """Of the generated launches alone."""
         whole = super().artifact(source)
-        entries = (entry for entry, launch in zip(whole.entries, self.launches, strict=True) if not launch.source)
-        return whole._replace(entries=tuple(entries))
+        kept = [position for position, launch in enumerate(self.launches) if not launch.source]
+        return whole._replace(entries=tuple(whole.entries[at] for at in kept), order=with_only(whole.order, kept))
 
 
 class UnsupportedRecord(Record):
@@ -209,10 +241,12 @@ class Manifest(Model):
 
 def entry_of(record: FileRecord | UnsupportedRecord) -> outputs.ManifestEntry:
     paths = tuple(path.as_posix() for path in record.paths) if isinstance(record, FileRecord) else ()
-    text = "    " + record.model_dump_json(indent=2).replace("\n", "\n    ")
+    version = record.format if isinstance(record, FileRecord) else 1
+    later: Any = {"order": True, "launches": {"__all__": {"indirect"}}} if version == 1 else None
+    text = "    " + record.model_dump_json(indent=2, exclude=later).replace("\n", "\n    ")
     own = tuple(each.source.file for each in record.launches if each.source) if isinstance(record, OwnRecord) else ()
     return outputs.ManifestEntry(
-        record.kernel, record.symbol, record.target, record.strategy, record.variant, paths, text, own_files=own
+        record.kernel, record.symbol, record.target, record.strategy, record.variant, paths, text, (), own, version
     )
 
 
@@ -268,6 +302,7 @@ def file_record(variant: Variant, program: Program, artifact: Artifact, rank: in
         bindings=tuple(_binding_record(*binding) for binding in enumerate(layout.buffers)),
         info=InfoRecord(slot=len(layout.buffers) if fields else None, bytes=layout.info_size, fields=fields),
         launches=tuple(map(_launch_record, artifact.entries)),
+        order=_step_records(artifact.order),
         features=artifact.features,
         fast_math=artifact.fast_math,
         architecture=artifact.architecture,
@@ -308,11 +343,31 @@ def _launch_record(entry: Entry) -> LaunchRecord:
         shared_bytes=entry.shared_bytes,
         dynamic_shared_bytes=entry.dynamic_shared_bytes,
         slots=entry.slots,
+        indirect=entry.indirect,
         tensor_maps=tuple(
             TensorMapRecord(slot=slot, item_bytes=size, shape=tuple(map(str, shape)), box=box)
             for slot, size, shape, box in entry.maps
         ),
     )
+
+
+def _step_records(steps: Iterable[Step]) -> tuple[StepRecord, ...]:
+    def record(step: Step) -> StepRecord:
+        if isinstance(step, Repeat):
+            inside = _step_records(step.steps)
+            return RepeatRecord(repeat=step.trips.text, trip=step.trip or None, start=dict(step.start), steps=inside)
+        return step if isinstance(step, int) else SwapRecord(swap=(step.first, step.second))
+
+    return tuple(map(record, steps))
+
+
+def _steps(records: Iterable[StepRecord]) -> tuple[Step, ...]:
+    def step(record: StepRecord) -> Step:
+        if isinstance(record, RepeatRecord):
+            return Repeat(Formula(record.repeat), _steps(record.steps), record.trip or "", tuple(record.start.items()))
+        return record if isinstance(record, int) else Swap(*record.swap)
+
+    return tuple(map(step, records))
 
 
 def _damaged(path: Path, detail: str) -> DamagedManifest:

@@ -2,9 +2,10 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from cubebuild.ir.order import Step, Turn, starts, swaps, trip_names, turns
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
 from cubebuild.ir.types import Element
@@ -24,6 +25,7 @@ class Buffer(NamedTuple):
     writable: bool
     temporary_bytes: Formula | None = None  # set for a temporary, which the host allocates and need not fill
     alignment: int = MOST_ALIGNMENT  # in bytes: the source is right for any address that is a multiple of it
+    borrows: bool = False  # an input may be bound in its place, so the source declares it read-only
 
 
 class InfoField(NamedTuple):
@@ -39,6 +41,7 @@ class Layout(NamedTuple):
     buffers: tuple[Buffer, ...]
     info: tuple[InfoField, ...]
     info_size: int  # in bytes, with the padding that C gives it
+    trips: frozenset[str] = frozenset()  # the names of trip numbers, which a field may read
 
     @property
     def arguments(self) -> tuple[Buffer, ...]:
@@ -49,7 +52,25 @@ class Layout(NamedTuple):
 
     def pack_info(self, values: Mapping[str, Number]) -> bytes:
         """The info struct's bytes. Scalars must already be rounded to their own types."""
-        return self.info_struct().pack(*[field.value.evaluate(values) for field in self.info])
+        return self.info_struct().pack(*self.field_values(values))
+
+    def field_values(self, values: Mapping[str, Number]) -> list[Number]:
+        """A field is 0 outside the repeat whose trip it reads, where no launch looks at it."""
+        idle = self.trips.difference(values) if self.trips else self.trips
+        return [0 if idle and idle & field.value.names else field.value.evaluate(values) for field in self.info]
+
+    def following(self, order: Sequence[Step]) -> "Layout":
+        """With what it must say of buffers that are bound under other names than their own."""
+        needs = {each.argument: each.alignment for each in self.buffers}
+        for a, b in swaps(order):
+            needs[a] = needs[b] = max(needs[a], needs[b])
+        for name, source in starts(order):
+            needs[source] = max(needs[source], needs[name])
+        lent = dict(starts(order))
+        buffers = (
+            each._replace(alignment=needs[each.argument], borrows=each.argument in lent) for each in self.buffers
+        )
+        return self._replace(buffers=tuple(buffers), trips=frozenset(trip_names(order)))
 
     def info_struct(self) -> struct.Struct:
         codes, end = [], 0
@@ -88,10 +109,13 @@ class Entry(NamedTuple):
     private_bytes: int = 0  # of one thread's arrays, if every call were inlined. A manifest does not record it
     own: OwnSource | None = None  # if it is a kernel in the user's file, which takes its `params` and no info struct
     dynamic_shared_bytes: int = 0  # the part of `shared_bytes` that the host must ask for
+    indirect: int | None = None  # the slot of a temporary whose three i32 take the place of `cubes`
 
     def dispatch(self, values: Mapping[str, Number]) -> Triple:
         """The cubes to launch on each axis. If one is zero, there is nothing to launch."""
-        x, y, z = [math.trunc(count.evaluate(values)) for count in self.cubes]
+        return self.folded(*[math.trunc(count.evaluate(values)) for count in self.cubes])
+
+    def folded(self, x: int, y: int, z: int) -> Triple:
         if min(x, y, z) < 0:
             raise CubebuildError(f"`{self.name}` cannot be launched with a negative number of cubes: {[x, y, z]}")
         total = x * y * z
@@ -109,11 +133,24 @@ class Artifact(NamedTuple):
     filename: str  # SYMBOL.EXT. It and the source are empty if the user's own files serve every launch
     source: str
     layout: Layout
-    entries: tuple[Entry, ...]  # launched in order
+    entries: tuple[Entry, ...]  # each once
     features: tuple[str, ...] = ()  # what the device must have: `f64`, `i64`, `atomics64`, `planes` and so on
     fast_math: bool = False
     warnings: tuple[Diagnostic, ...] = ()  # portable limits that the kernel passes
     architecture: str = ""  # empty if it suits every device of the target
+    order: tuple[Step, ...] = ()  # empty if the entries run one after another
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.order or tuple(range(len(self.entries)))
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether each entry runs once, on the buffers as they are given, with a grid that the sizes settle."""
+        return not self.order and all(entry.indirect is None for entry in self.entries)
+
+    def turns(self, values: Mapping[str, Number]) -> Iterator[Turn]:
+        return turns(self.steps, [each.argument for each in self.layout.buffers], values)
 
     @property
     def own_sources(self) -> list[OwnSource]:

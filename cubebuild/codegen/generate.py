@@ -26,6 +26,7 @@ from cubebuild.ir.constants import constant
 from cubebuild.ir.effects import Fence, Prefetch
 from cubebuild.ir.extensions import RegisterType
 from cubebuild.ir.nodes import Barrier, Block, Function, Print
+from cubebuild.ir.order import trip_names
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role, Variable
@@ -34,6 +35,7 @@ from cubebuild.passes.legalise.atomics import atomic_arrays
 from cubebuild.passes.lower.supports import has_feature
 from cubebuild.passes.pipeline import run_passes
 from cubebuild.passes.state import Geometry, State
+from cubebuild.symbolic.formula import Formula
 from cubebuild.tables.target import Target
 
 
@@ -70,8 +72,14 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
     entries = tuple(_entry(launch, context, names) for launch in launches)
     tensors = [tensor for launch in launches for tensor in launch.tensors.values()]
     counts = {count: formula for launch in launches for count, formula in launch.geometry.counts.items()}
+    trips = trip_names(program.order)
+    counts = {
+        each: Formula(each.name)
+        for each in walk.variables(everything, Role.SCALAR)
+        if each.name in trips and not each.kind.id
+    } | counts
     layout = lay_out(program.signature, tensors, counts, names, abilities.global_arguments)
-    layout = with_alignments(layout, program.signature, bodies, context)
+    layout = with_alignments(layout, program.signature, bodies, context).following(program.order)
     arrays = walk.variables(everything, Role.SHARED, Role.TABLE)
     for array in arrays:
         names.declare(array, array.name, file_level=True)
@@ -132,6 +140,7 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
         program.fast_math,
         tuple(warnings),
         target.architecture,
+        program.order,
     )
 
 
@@ -164,6 +173,10 @@ def _entry(launch: _Launch, context: Context, names: Namer) -> Entry:
     cubes, slots = launch.kernel.grid.cubes, tuple(launch.tensors)
     geometry, most = launch.geometry, context.table.limits.static_shared_bytes
     entry = Entry(name, geometry.cube_dim, cubes, geometry.fold, shared, slots, maps, private_bytes(launch.body))
+    if (indirect := launch.kernel.grid.indirect) and context.table.abilities.indirect_dispatch:
+        entry = entry._replace(indirect=buffers[indirect.dispatch][0], fold=None)  # which is folded already
+    elif indirect:
+        entry = entry._replace(indirect=buffers[indirect.cubes][0])
     return entry._replace(dynamic_shared_bytes=shared) if most is not None and shared > most else entry
 
 
@@ -177,7 +190,9 @@ def _buffers(launch: _Launch, bodies: Block, layout: Layout, printer: Printer) -
     has_fence = any(isinstance(each, Fence) for each in statements)
     for slot, tensor in launch.tensors.items():
         printer.span = program.signature.buffers[slot].span
-        writable = layout.buffers[slot].writable and (as_declared or tensor in written)
+        writable = (
+            layout.buffers[slot].writable and (as_declared or tensor in written) and not layout.buffers[slot].borrows
+        )
         # `restrict` would let a compiler keep, across a barrier or an atomic, a value that another unit has changed.
         is_shared = writable and (has_fence or tensor.name in ordered or tensor in printer.atomic_arrays)
         yield {

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from cubebuild.codegen.artifact import MOST_ALIGNMENT, Artifact, Entry, Layout
 from cubebuild.codegen.layout import lay_out
 from cubebuild.codegen.names import Namer
+from cubebuild.ir.order import with_only
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.sources import TYPE_MARK, OwnSource, tensors_in
 from cubebuild.ir.types import ELEMENTS
@@ -18,7 +19,8 @@ def with_own_files(program: Program, target: Target, generate: Callable[[Program
         raise UnsupportedError(Diagnostic(f"this kernel has no `body`, and no file for {target.name}", program.span))
     bodies = tuple(kernel for kernel in program.kernels if not kernel.sources)
     if bodies:
-        artifact = generate(program._replace(kernels=bodies), target)
+        kept = [position for position, kernel in enumerate(program.kernels) if not kernel.sources]
+        artifact = generate(program._replace(kernels=bodies, order=with_only(program.order, kept)), target)
     else:
         layout = Layout(lay_out(program.signature, (), {}, Namer(target), file_level=False).buffers, (), 0)
         artifact = Artifact(target.name, "", "", layout, (), (), program.fast_math, (), target.architecture)
@@ -27,7 +29,9 @@ def with_own_files(program: Program, target: Target, generate: Callable[[Program
     if len(bodies) < len(program.kernels):  # nothing tells what the user's file relies on
         buffers = tuple(each._replace(alignment=MOST_ALIGNMENT) for each in artifact.layout.buffers)
         artifact = artifact._replace(layout=artifact.layout._replace(buffers=buffers))
-    return artifact._replace(entries=tuple(entries))
+    return artifact._replace(
+        entries=tuple(entries), layout=artifact.layout.following(program.order), order=program.order
+    )
 
 
 def _entry(kernel: Kernel, program: Program, target: Target) -> Entry:
@@ -35,7 +39,9 @@ def _entry(kernel: Kernel, program: Program, target: Target) -> Entry:
     own = own._replace(entry=own.entry or target.table.abilities.entry_name or program.name)
     passed = {param.name for param in tensors_in(own.params)}
     slots = tuple(slot for slot, buffer in enumerate(program.signature.buffers) if buffer.name in passed)
-    return Entry(own.entry, kernel.grid.cube_dim, kernel.grid.cubes, None, 0, slots, own=own)
+    names, grid = [each.name for each in program.signature.buffers], kernel.grid
+    indirect = names.index(grid.indirect.cubes) if grid.indirect else None
+    return Entry(own.entry, grid.cube_dim, grid.cubes, None, 0, slots, own=own, indirect=indirect)
 
 
 def _spelt(source: OwnSource, target: Target) -> OwnSource:

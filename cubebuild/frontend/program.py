@@ -2,27 +2,34 @@
 
 import ast
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from cubebuild.frontend import comments, expressions, statements, views
+from cubebuild.frontend.arrangement import arranged
 from cubebuild.frontend.binders import count_binders
 from cubebuild.frontend.builtins import clusters, collectives, supports
+from cubebuild.frontend.chores import Draft
 from cubebuild.frontend.modules import SourceModule, foreign_fields
 from cubebuild.frontend.state import BindingFacts, Compilation, FactsChanged, Frame, Key, Lowering, Namespace, TooLarge
 from cubebuild.frontend.values import Value
 from cubebuild.ir import build, composites
 from cubebuild.ir.nodes import Block, Expr
+from cubebuild.ir.order import Repeat, Step
 from cubebuild.ir.program import FileLaunch, Grid, Kernel, Parameter, Program, Signature
 from cubebuild.ir.scopes import place_declarations
-from cubebuild.ir.types import Element, Type, scalars_in
+from cubebuild.ir.types import I32, Element, Type, scalars_in
 from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.spec.code import Code
-from cubebuild.spec.model import KernelSpec, Variant
+from cubebuild.spec.model import KernelSpec, Stage, Variant
 from cubebuild.spec.reading.problems import Problems
+from cubebuild.spec.repeats import steps_of
 from cubebuild.spec.signature import grid_of, preference_of, signature_of
 from cubebuild.spec.sources import own_source
 from cubebuild.support.diagnostics import Diagnostic, SpecError, error
+from cubebuild.symbolic.formula import Formula
+
+_Trips = tuple[tuple[str, Formula], ...]
 
 
 def build_program(spec: KernelSpec, variant: Variant) -> Program:
@@ -40,48 +47,95 @@ def _program(spec: KernelSpec, variant: Variant, lowers_bodies: bool) -> Program
     source = (derivation := strategy.derivation) or spec
     module, kernels, problems = SourceModule(source.functions, source.libraries, in_spec=True), [], Problems()
     warnings: list[Diagnostic] = []
-    for stage in strategy.stages:
+    steps: tuple[Step, ...] = ()
+    with problems.collect():
+        steps = steps_of(spec, variant, signature)
+    trips = dict(_trips_round(steps, ()))
+    for number, stage in enumerate(strategy.stages if steps else ()):
         with problems.collect():
-            grid = grid_of(spec, variant, stage.launch)
-            files = tuple(
-                FileLaunch(target, grid_of(spec, variant, each.launch), own_source(spec, variant, signature, each))
-                for target, each in stage.sources.items()
-            )
-            compilation = _compilation(spec, variant, signature, grid)
+            grid = grid_of(spec, variant, stage.launch)._replace(trips=trips[number])
+            files = tuple(_files(spec, variant, signature, stage, grid))
+            fresh = partial(_compilation, spec, variant, signature, grid)
             if stage.body is None or not lowers_bodies:
                 kernels.append(Kernel(stage.name, grid, (), sources=files, has_body=stage.body is not None))
                 continue
-            body, asserted = _lower(stage.body, module, compilation), None
+            body, asserted = _lower(stage.body, module, compilation := fresh()), None
             warnings += compilation.warnings.values()
             if assertions := frozenset(compilation.assertions):
-                compilation = _compilation(spec, variant, signature, grid)
+                compilation = fresh()
                 compilation.left_out, compilation.takes_assertions = assertions, False
                 body, asserted = _lower(stage.body, module, compilation), body
             kernels.append(
                 Kernel(stage.name, grid, body, tuple(compilation.allocations.items()), files, asserted=asserted)
             )
     problems.raise_any()
+    features = _asked(strategy.default_with, module, _compilation(spec, variant, signature, kernels[-1].grid))
+    signature = _with_grids(signature, kernels)
+    launches, order = arranged(kernels, steps, signature, partial(_chore, spec, signature, lowers_bodies))
     return Program(
         name=spec.name,
         symbol=variant.symbol,
         settings=tuple(variant.settings.items()),
         signature=signature,
-        kernels=tuple(kernels),
+        kernels=launches,
         doc="\n".join(filter(None, (spec.doc, strategy.doc))),
         checked=spec.checked and not (derivation and derivation.stays_in_bounds),
         fast_math=spec.fast_math,
         span=spec.span,
         strategy=strategy.name,
-        preference=preference_of(spec, variant)._replace(features=_asked(strategy.default_with, module, compilation)),
+        preference=preference_of(spec, variant)._replace(features=features),
         line_variants=tuple(each.line.text for each in spec.arguments if each.line) if derivation else None,
         warnings=tuple(dict.fromkeys(warnings)),
+        order=order,
     )
+
+
+def _trips_round(steps: Iterable[Step], outer: _Trips) -> Iterator[tuple[int, _Trips]]:
+    for step in steps:
+        if isinstance(step, int):
+            yield step, outer
+        elif isinstance(step, Repeat):
+            yield from _trips_round(step.steps, (*outer, (step.trip, step.trips)) if step.trip else outer)
+
+
+def _files(spec: KernelSpec, variant: Variant, signature: Signature, stage: Stage, grid: Grid) -> Iterator[FileLaunch]:
+    for target, source in stage.sources.items():
+        own = grid_of(spec, variant, source.launch)._replace(trips=grid.trips)
+        if (own.indirect or grid.indirect) and (own.indirect, own.cube_dim) != (grid.indirect, grid.cube_dim):
+            help = "give one `launch`, beside `sources`"
+            raise error("a grid that reads a tensor must be the same on every target", own.span, help)
+        yield FileLaunch(target, own, own_source(spec, variant, signature, source))
+
+
+def _with_grids(signature: Signature, kernels: Iterable[Kernel]) -> Signature:
+    """With the temporaries that indirect grids are worked out in, which they all share."""
+    for grid in (kernel.grid for kernel in kernels):
+        if grid.indirect:
+            names = grid.indirect.cubes, grid.indirect.dispatch
+            own = (Parameter(name, "out", Type(I32), (Formula("3"),), grid.span) for name in names)
+            return signature._replace(temporaries=(*signature.temporaries, *own))
+    return signature
+
+
+def _chore(spec: KernelSpec, signature: Signature, lowers_bodies: bool, draft: Draft) -> Kernel:
+    compilation = Compilation(spec.elements, signature.index_type)
+    visible = _arguments(signature) | _trip_numbers(draft.grid, signature)
+    compilation.arguments = {name: visible[meaning] for name, meaning in draft.scope.items()}
+    compilation.cube_dims = cube_dims(draft.grid) | clusters.dimensions(draft.grid)
+    body = _lower(draft.body, SourceModule(None, (), in_spec=True), compilation) if lowers_bodies else ()
+    return Kernel(draft.name, draft.grid, body, chore=draft.chore)
+
+
+def _trip_numbers(grid: Grid, signature: Signature) -> dict[str, Value]:
+    return {name: named(Role.SCALAR, name, Type(signature.index_type)) for name, _ in grid.trips}
 
 
 def _compilation(spec: KernelSpec, variant: Variant, signature: Signature, grid: Grid) -> Compilation:
     compilation, derivation = Compilation(spec.elements, signature.index_type), variant.strategy.derivation
     compilation.settings = {n: Type(v) if isinstance(v, Element) else v for n, v in variant.settings.items()}
-    compilation.arguments = _arguments(signature.flattened() if derivation else signature)
+    compilation.arguments = _arguments(signature.flattened() if derivation else signature) | _trip_numbers(
+        grid, signature
+    )
     if derivation:
         visible = compilation.settings | compilation.arguments
         compilation.settings, compilation.is_derived = {}, True

@@ -27,6 +27,7 @@ from cubebuild.ir.nodes import (
     Store,
     While,
 )
+from cubebuild.ir.order import described
 from cubebuild.ir.program import Grid, Parameter, Program
 from cubebuild.ir.sources import TYPE_MARK, OwnSource, written
 from cubebuild.ir.variables import Role, Variable
@@ -64,6 +65,7 @@ def format_program(program: Program) -> str:
     lines += [f"  {_parameter(parameter)}" for parameter in signature.parameters]
     lines += [f"  {_parameter(each).replace('out', 'temporary', 1)}" for each in signature.temporaries]
     lines += [f"  require {requirement.condition.text}" for requirement in signature.requirements]
+    lines += [f"  {line}" for line in described(program.order, [f"launch {each.name}" for each in program.kernels])]
     for kernel in program.kernels:
         for function in walk.functions(kernel.body):
             lines += ["", *_function(function)]
@@ -80,6 +82,8 @@ def format_program(program: Program) -> str:
 
 
 def _grid(grid: Grid) -> str:
+    if grid.indirect:
+        return f"cube_dim {list(grid.cube_dim)}, cubes in {grid.indirect.cubes}"
     return f"cube_dim {list(grid.cube_dim)}, cubes [{', '.join(count.text for count in grid.cubes)}]"
 
 
@@ -152,7 +156,8 @@ def _access(access: Access) -> str:
 
 def _parameter(parameter: Parameter) -> str:
     shape = f"[{', '.join(dimension.text for dimension in parameter.shape)}]" if parameter.is_tensor else ""
-    return f"{parameter.direction} {parameter.name}: {parameter.type}{shape}{' strided' * bool(parameter.placement)}"
+    words = " strided" * bool(parameter.placement) + " zeroed" * parameter.is_zeroed
+    return f"{parameter.direction} {parameter.name}: {parameter.type}{shape}{words}"
 
 
 def _declaration(variable: Variable) -> str:

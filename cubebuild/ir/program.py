@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from cubebuild.ir.nodes import Block
+from cubebuild.ir.order import Step, repeats, trip_names
 from cubebuild.ir.sources import OwnSource
 from cubebuild.ir.types import Element, Type
 from cubebuild.ir.variables import Role, Variable, named
@@ -12,10 +13,12 @@ from cubebuild.symbolic.formula import Formula, Number
 Setting = Element | Number | str  # the value of a variant or tune name; a str is a word
 Direction = Literal["scalar", "in", "out", "inout"]
 DeviceKind = Literal["cpu", "gpu"]
+Chore = Literal["", "zero", "copy", "exchange", "grid"]
 Triple = tuple[int, int, int]  # along x, y and z
 
 DEVICE_KINDS: tuple[DeviceKind, ...] = ("cpu", "gpu")
 MOST_CUBES = 2**31 - 1  # in one launch, whatever the index type
+INDIRECT_FOLD: Triple = (65535, 65535, 65535)  # the cubes that every API takes in an indirect dispatch
 
 _INDEX_MARGIN = 1 << 24
 _ROLES = {"scalar": Role.SCALAR, "in": Role.INPUT, "out": Role.OUTPUT, "inout": Role.OUTPUT}
@@ -31,6 +34,7 @@ class Parameter(NamedTuple):
     placement: tuple[str, ...] = ()
     default: Number | None = None  # for a scalar that a call leaves out
     is_partial: bool = False  # an `out` tensor that may be left partly unwritten
+    is_zeroed: bool = False  # an `out` tensor that a chore fills with zeros at the start of each call
 
     @property
     def is_tensor(self) -> bool:
@@ -87,6 +91,15 @@ class Signature(NamedTuple):
         return self._replace(parameters=tuple(parameters))
 
 
+class Indirect(NamedTuple):
+    """Of a grid that reads tensors. The launch just before it works it out, into two temporaries of three i32."""
+
+    extents: tuple[Formula, Formula, Formula]  # with subscripts, so no host can evaluate them
+    counts_units: bool
+    cubes: str  # the temporary with the cubes along each axis
+    dispatch: str  # the one with a grid within INDIRECT_FOLD that has at least as many
+
+
 class Grid(NamedTuple):
     cube_dim: tuple[int, int, int]
     cubes: tuple[Formula, Formula, Formula]
@@ -94,6 +107,8 @@ class Grid(NamedTuple):
     cluster_dim: tuple[int, int, int] = (1, 1, 1)  # `cubes` is a whole number of clusters on each axis
     resident: int | None = None  # the cubes that a multiprocessor should hold at once
     plane_dim: int | None = None  # set by a pass, where every device that may run the kernel has the same
+    trips: tuple[tuple[str, Formula], ...] = ()  # each trip number in scope and its count, from the outermost
+    indirect: Indirect | None = None  # then an axis of `cubes` is a constant, or just the name of its builtin
 
     @property
     def units(self) -> int:
@@ -120,6 +135,7 @@ class Kernel(NamedTuple):
     sources: tuple[FileLaunch, ...] = ()  # each takes the place of the body on its target
     has_body: bool = True
     asserted: Block | None = None  # the body with its run-time assertions, if it has any
+    chore: Chore = ""  # what it does, if the spec only implies it
 
     @property
     def grids(self) -> tuple[Grid, ...]:
@@ -142,7 +158,7 @@ class Program(NamedTuple):
     symbol: str  # names this variant's files
     settings: tuple[tuple[str, Setting], ...]  # variants, then tune values
     signature: Signature
-    kernels: tuple[Kernel, ...]  # launched in order
+    kernels: tuple[Kernel, ...]  # each once
     doc: str = ""
     checked: bool = True
     fast_math: bool = False
@@ -152,14 +168,22 @@ class Program(NamedTuple):
     line_variants: tuple[str, ...] | None = None  # variants under `line=`; None if the author chose its lines
     optimise: bool = True  # if not, every bounds check stays too
     warnings: tuple[Diagnostic, ...] = ()  # the front end's
+    order: tuple[Step, ...] = ()  # empty if the kernels run one after another
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.order or tuple(range(len(self.kernels)))
 
     @property
     def deciding_names(self) -> frozenset[str]:
-        """The names that its requirements, preferences, shapes and grids depend on."""
+        """The names that its requirements, preferences, shapes, grids and repeats depend on."""
         formulas = [requirement.condition for requirement in self.signature.requirements]
         formulas += [dimension for tensor in self.signature.buffers for dimension in tensor.shape]
-        formulas += [count for kernel in self.kernels for grid in kernel.grids for count in grid.cubes]
-        return frozenset[str]().union(*(formula.names for formula in (*formulas, *self.preference.when)))
+        grids = (grid for kernel in self.kernels for grid in kernel.grids if not grid.indirect)
+        formulas += [count for grid in grids for count in grid.cubes]
+        formulas += [repeat.trips for repeat in repeats(self.order)]
+        names = frozenset[str]().union(*(formula.names for formula in (*formulas, *self.preference.when)))
+        return names.difference(trip_names(self.order))
 
     def runs_on(self, target: str) -> bool:
         """Whether each launch has a body, or else a file for the target. The simulator has no files."""

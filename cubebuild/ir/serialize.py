@@ -12,8 +12,18 @@ import math
 from pathlib import Path
 from typing import Any
 
-from cubebuild.ir import effects, nodes, sources
-from cubebuild.ir.program import FileLaunch, Grid, Kernel, Parameter, Preference, Program, Requirement, Signature
+from cubebuild.ir import effects, nodes, order, sources
+from cubebuild.ir.program import (
+    FileLaunch,
+    Grid,
+    Indirect,
+    Kernel,
+    Parameter,
+    Preference,
+    Program,
+    Requirement,
+    Signature,
+)
 from cubebuild.ir.tiles import Tile
 from cubebuild.ir.types import Element, Field, Leaf, Type
 from cubebuild.ir.variables import Kind, Role, Values, Variable
@@ -31,6 +41,7 @@ _OTHERS = [
     FileLaunch,
     Formula,
     Grid,
+    Indirect,
     Kernel,
     Kind,
     Leaf,
@@ -40,6 +51,8 @@ _OTHERS = [
     Requirement,
     Signature,
     nodes.Source,
+    order.Repeat,
+    order.Swap,
     sources.OwnSource,
     sources.SourceFile,
     sources.StructParam,
@@ -52,7 +65,19 @@ _OTHERS = [
 ]
 _CLASSES: dict[str, type] = {each.__name__: each for each in (*_NODES, *_OTHERS)}
 # Stored only where set, so that other programs keep their hashes.
-_OPTIONAL = ("formats", "asserted", "plane_dim", "swizzle", "streams", "sides", "fields", "align", "leaf", "depth")
+_OPTIONAL: tuple[str, ...] = (
+    "formats",
+    "asserted",
+    "plane_dim",
+    "swizzle",
+    "streams",
+    "sides",
+    "fields",
+    "align",
+    "leaf",
+    "depth",
+)
+_OPTIONAL += ("is_zeroed", "trips", "indirect", "chore", "order")
 _LISTED = (Element, Span, nodes.Function)
 
 

@@ -54,6 +54,7 @@ def _launch(launch: LaunchProfile, profile: Profile) -> Record:
     counts, resources, occupancy = launch.counts, launch.resources, launch.occupancy
     return {
         "name": launch.name or None,
+        "runs": launch.runs,
         "cubes": launch.cubes,
         "cube_dim": launch.grid.cube_dim,
         "sampled": counts.is_sample or bool(counts.cut_loops),

@@ -21,6 +21,7 @@ class LaunchProfile(NamedTuple):
     counts: Counts
     resources: Resources | None  # None where no vendor's compiler gave them
     largest_array: Span | None = None  # the declaration of the largest private one
+    runs: int = 1  # in a call. All the other figures are of one
 
     @property
     def cube_count(self) -> int:

@@ -1,8 +1,10 @@
 """Profiles what a call would run on one architecture, for each variant and size."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from cubebuild.arrays import from_constants
 from cubebuild.bench import workload as workloads
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.codegen.generate import generate
@@ -17,6 +19,7 @@ from cubebuild.profile.resources import Resources, compiled_resources
 from cubebuild.profile.results import LaunchProfile, NotProfiled, Profile
 from cubebuild.profile.traced_memory import users_line
 from cubebuild.profile.tracer import trace
+from cubebuild.profile.turns import first_turns, has_indirect_grids
 from cubebuild.project.compile import Built, CompiledKernel
 from cubebuild.project.paths import Pins
 from cubebuild.runtime.base import DeviceInfo, DeviceLimit, Unavailable
@@ -24,7 +27,7 @@ from cubebuild.runtime.own.params import cube_dim_for
 from cubebuild.simulator.launch import scalars_of
 from cubebuild.simulator.memory import Allocation
 from cubebuild.simulator.topology import LaunchShape
-from cubebuild.spec.binding import ShapeError, UnmetRequirement, cubes_of, shape_of
+from cubebuild.spec.binding import ShapeError, UnmetRequirement, shape_of
 from cubebuild.spec.model import STRATEGY, KernelSpec
 from cubebuild.support.diagnostics import Span, UnsupportedError
 from cubebuild.symbolic.formula import Number
@@ -74,23 +77,28 @@ def _profile(spec: KernelSpec, chosen: Built, target: Target, sizes: Mapping[str
     bodies = program._replace(kernels=tuple(each for each in program.kernels if not each.sources))
     lowered = {state.kernel.name: state.kernel for state in run_passes(bodies, target, _PASSES)}
     in_full = bool(artifact.own_sources) or any(data_dependent(each.body) for each in lowered.values())
-    data = data_for(spec, chosen, sizes, in_full)
-    tensors = {
-        each.name: Allocation(each.variable, (), data.arrays[each.name], unwritten=False) for each in signature.buffers
-    }
+    data = data_for(spec, chosen, sizes, in_full or has_indirect_grids(program))
     launches, scalars, compiler = [], scalars_of(signature, data.values), ""
-    for kernel, entry in zip(program.kernels, artifact.entries, strict=True):
+    runs = Counter(turn.launch for turn in artifact.turns(data.values))
+    for position, (turn, cubes, arrays) in first_turns(program, data, hardware.plane_dim).items():
+        kernel, entry, values = program.kernels[position], artifact.entries[position], data.values | dict(turn.trips)
+        if kernel.chore == "grid":  # one unit, which no author can improve
+            continue
         kernel = lowered.get(kernel.name, kernel)
-        cubes = cubes_of(kernel, signature.index_type, data.values | width)
+        tensors = {
+            each.name: Allocation(each.variable, (), arrays[each.name], unwritten=False) for each in signature.buffers
+        }
+        scalars |= {name: from_constants([trip], signature.index_type) for name, trip in turn.trips.items()}
         if entry.own:
-            counts = trace_own(artifact._replace(entries=(entry,)), target, data.arrays, data.values)
-            grid = kernel.grid._replace(cube_dim=cube_dim_for(entry.own, entry.cube_dim, data.values))
+            counts = trace_own(artifact._replace(entries=(entry,), order=()), target, arrays, values)
+            grid = kernel.grid._replace(cube_dim=cube_dim_for(entry.own, entry.cube_dim, values))
             kernel = kernel._replace(grid=grid)
         else:
             shape = LaunchShape(kernel.grid.cube_dim, cubes, hardware.plane_dim, signature.index_type)
             counts = trace(kernel, shape, tensors, scalars, hardware)
-        compiler, resources = _resources(artifact, entry, target, data.values)
-        launches.append(LaunchProfile(kernel.name, kernel.grid, cubes, counts, resources, _largest_array(kernel.body)))
+        compiler, resources = _resources(artifact, entry, target, values)
+        largest = _largest_array(kernel.body)
+        launches.append(LaunchProfile(kernel.name, kernel.grid, cubes, counts, resources, largest, runs[position]))
     held = {each.name: math.prod(shape_of(each, data.values)) * each.type.element.size for each in signature.buffers}
     return Profile(spec, chosen.variant, is_default, target, sizes, held, tuple(launches), compiler)
 

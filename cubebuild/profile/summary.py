@@ -17,6 +17,8 @@ def facts(launch: LaunchProfile, profile: Profile) -> Iterator[tuple[str, str]]:
     grid = f"{_axes(launch.cubes, 'cube')} of {_axes(launch.grid.cube_dim, 'unit')}"
     fill = f"{shown(launch.waves)} times" if launch.waves >= 1 else f"{launch.waves:.1%} of"
     yield "grid", f"{grid}, {fill} what the {hardware.device} holds at once"
+    if launch.runs > 1:
+        yield "runs", f"{launch.runs:,} times a call; these figures are of the first"
     if resources and (occupancy := launch.occupancy):
         memory = f"{resources.local_bytes:,} bytes of local memory, {resources.shared_bytes:,} of shared memory a cube"
         yield "resources", f"{counted(resources.registers, 'register')}, {memory} ({profile.compiler})"

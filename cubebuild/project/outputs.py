@@ -8,7 +8,7 @@ from cubebuild.project.config import Config
 from cubebuild.project.paths import Pins, target_names
 from cubebuild.support.diagnostics import Diagnostic, Span
 
-FORMAT = 1
+FORMAT = 2  # the latest. A manifest has the earliest that can hold its records
 MANIFEST = "manifest.json"
 TUNED = "_tuned"  # ends the symbol of a locked winner
 
@@ -85,6 +85,7 @@ class ManifestEntry(NamedTuple):
     text: str  # as the manifest has it
     shared_bytes: tuple[int, ...] = ()  # of each launch
     own_files: tuple[str, ...] = ()  # the user's that it launches, from the output folder
+    format: int = 1
 
 
 class TargetBuild(NamedTuple):
@@ -126,4 +127,5 @@ def manifest_text(entries: Iterable[ManifestEntry]) -> bytes:
     unsupported = listed([entry.text for entry in ordered if not entry.paths and not entry.own_files])
     own = [entry.text for entry in ordered if entry.own_files]
     sources = f',\n  "sources": {listed(own)}' if own else ""
-    return f'{{\n  "format": {FORMAT},\n  "files": {files},\n  "unsupported": {unsupported}{sources}\n}}\n'.encode()
+    version = max((entry.format for entry in ordered), default=1)
+    return f'{{\n  "format": {version},\n  "files": {files},\n  "unsupported": {unsupported}{sources}\n}}\n'.encode()

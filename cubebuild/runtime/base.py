@@ -3,11 +3,13 @@
 import math
 import mmap
 import os
+import struct
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from cubebuild.codegen.artifact import Artifact, Entry
@@ -28,6 +30,7 @@ Array: TypeAlias = "NDArray[Any]"
 Bytes: TypeAlias = "NDArray[np.uint8]"
 Evidence = Literal["device", "emulated", "compiled", "simulated"]  # strongest first; no device is simulated
 M = TypeVar("M", bound="Memory")
+C = TypeVar("C")
 
 # Runs a kernel in place on the host's arrays, one a buffer, each contiguous and 16-byte aligned. The caller has had
 # to find their addresses already, so it passes those too.
@@ -35,6 +38,9 @@ HostCall = Callable[[Sequence[Array], Sequence[int]], None]
 
 # What an empty tensor is bound to, since no API takes an empty buffer. It holds the widest line.
 EMPTY_TENSOR_BYTES = 256
+# A call with more launches is submitted in parts, one after another, so that the room it needs is bounded.
+MOST_AT_ONCE = 1024
+STORED_GRID = struct.Struct("<3i")
 
 
 class DeviceInfo(NamedTuple):
@@ -129,10 +135,21 @@ class Blocking(NamedTuple):
     run: Callable[[], object]
 
 
+class Launching(NamedTuple):
+    """An entry, ready for one of its turns."""
+
+    position: int  # among the artifact's entries
+    entry: Entry
+    cubes: Triple | None  # None if the device itself reads them, from the memory at `entry.indirect`
+    memories: Sequence[Memory]  # by slot, as the swaps have left them
+    values: Mapping[str, Number]  # with the numbers of its trips
+
+
 class Module(ABC):
     """A compiled artifact."""
 
     clears_caches = False  # whether `timed_launch` does
+    dispatches_indirectly = False  # whether its API takes a grid from a buffer
 
     def __init__(self, device: "Device", artifact: Artifact) -> None:
         self.device = device
@@ -152,7 +169,7 @@ class Module(ABC):
 
     @abstractmethod
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
-        """Runs every entry in order, on a memory for each buffer, and waits. Returns the seconds that they took."""
+        """Runs each turn in order, on a memory for each buffer, and waits. Returns the seconds that they took."""
 
     def timed_launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
         """As `launch`, where an exact time is worth extra work."""
@@ -195,13 +212,41 @@ class Module(ABC):
 
         return call
 
-    def dispatches(self, values: Mapping[str, Number]) -> list[tuple[Entry, Triple]]:
-        """Each entry that has anything to launch, with its cubes on each axis."""
-        grids = ((entry, entry.dispatch(values)) for entry in self.artifact.entries)
-        dispatches = [(entry, cubes) for entry, cubes in grids if min(cubes) > 0]
-        for _, cubes in dispatches:
-            self.device.check_axes("cubes", cubes, self.device.limits.cubes)
-        return dispatches
+    def commands(
+        self,
+        memories: Sequence[Memory],
+        values: Mapping[str, Number],
+        make: Callable[[Launching], C],
+        read: Callable[[Memory], bytes] | None = None,
+    ) -> Iterator[C]:
+        """What `make` gives for each turn that has any cubes. Turns that are alike get the same one.
+
+        An indirect grid is read when its turn comes, so each command must be enqueued before the next is asked for.
+        """
+        made: dict[tuple[int, tuple[int, ...]], list[C]] = {}
+        for position, slots, trips in self.artifact.turns(values):
+            if (commands := made.get((position, slots))) is None:
+                entry, bound = self.artifact.entries[position], [memories[slot] for slot in slots]
+                known, cubes = {**values, **trips} if trips else values, None
+                if entry.indirect is None:
+                    cubes = entry.dispatch(known)
+                elif not self.dispatches_indirectly:
+                    cubes = entry.folded(*STORED_GRID.unpack((read or self.device.read_grid)(bound[entry.indirect])))
+                if cubes and min(cubes) == 0:
+                    commands = []
+                else:
+                    self.device.check_axes("cubes", cubes or (1, 1, 1), self.device.limits.cubes)
+                    commands = [make(Launching(position, entry, cubes, bound, known))]
+                if not trips and (entry.indirect is None or self.dispatches_indirectly):
+                    made[position, slots] = commands
+            yield from commands
+
+    def can_be_queued(self, values: Mapping[str, Number]) -> bool:
+        """Whether all the commands of a call can be made before any has run."""
+        if self.artifact.is_straight:
+            return True
+        reads_back = not self.dispatches_indirectly and any(each.indirect is not None for each in self.artifact.entries)
+        return not reads_back and next(islice(self.artifact.turns(values), MOST_AT_ONCE, None), None) is None
 
 
 class Device(ABC):
@@ -243,6 +288,10 @@ class Device(ABC):
     def upload(self, storage: Bytes, offset: int, size: int) -> Memory:
         """Sends the whole storage, or shares it. A kernel sees `size` bytes from `offset`, a multiple of 256."""
         return HostMemory(storage[offset : offset + size])
+
+    def read_grid(self, memory: Memory) -> bytes:
+        """The STORED_GRID that a memory starts with, once all that has been enqueued has finished."""
+        return narrowed([memory], HostMemory)[0].window[: STORED_GRID.size].tobytes()
 
     def open_queue(self) -> "Queue":
         """For tensors that stay here. One is all that a device should have."""
@@ -302,6 +351,12 @@ def aligned_bytes(size: int) -> Bytes:
 def extent(storage: Bytes, offset: int, size: int) -> int:
     """How many bytes to allocate for a storage on a device with memory of its own."""
     return max(len(storage), offset + (size or EMPTY_TENSOR_BYTES))
+
+
+def in_parts(commands: Iterable[C]) -> Iterator[list[C]]:
+    rest = iter(commands)
+    while part := list(islice(rest, MOST_AT_ONCE)):
+        yield part
 
 
 def round_up(count: int, multiple: int) -> int:

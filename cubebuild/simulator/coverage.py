@@ -43,7 +43,7 @@ class Coverage:
 
 
 def _bodies(program: Program) -> Iterator[Block]:
-    for kernel in program.kernels:
+    for kernel in (each for each in program.kernels if not each.chore):
         yield from (alternative(kernel.body, features.__contains__) for features in feature_sets(kernel.body))
         yield from (function.body for function in walk.functions(kernel.body))
 

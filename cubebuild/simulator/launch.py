@@ -1,11 +1,13 @@
 """Runs a whole program: each launch in turn, a batch of cubes at a time."""
 
 from collections.abc import Callable, Container, Hashable, Mapping
+from copy import copy
 
 import numpy as np
 
 from cubebuild.arrays import Array, dtype_of, from_constants
 from cubebuild.ir import constants, walk
+from cubebuild.ir.order import Turn, turns
 from cubebuild.ir.program import Kernel, Parameter, Program, Signature
 from cubebuild.ir.types import scalars_in
 from cubebuild.ir.variables import Role
@@ -48,11 +50,12 @@ def simulate(
     coverage: Coverage | None = None,
     watch: Watch | None = None,
     excerpt: Excerpt | None = None,
+    on_launch: Callable[[Turn, tuple[int, ...]], None] = lambda turn, cubes: None,
 ) -> None:
     """Runs a program as the front end built it, before any pass, and writes its outputs in place.
 
     `values` has every size and scalar, and `features` what `supports` affirms. Raises `Fault` at the first fault.
-    `tensors` may have an array for a temporary too.
+    `tensors` may have an array for a temporary too. `on_launch` hears of each launch and its cubes before it runs.
     """
     program = program.with_assertions()
     signature, coverage, excerpt = program.signature, coverage or Coverage(), excerpt or Excerpt()
@@ -73,19 +76,24 @@ def simulate(
         placement = next(each.placement for each in signature.tensors if each.name == watch.tensor)
         cell = cell_at(watch.index, tensors[watch.tensor].shape, [int(values[name]) for name in placement])
 
-    fixed: dict[Hashable, Array] = {}
+    bodies = [body_with(kernel.body, features, plane_dim) for kernel in program.kernels]
     with np.errstate(all="ignore"):
-        for kernel in program.kernels:
-            cubes = cubes_of(kernel, signature.index_type, {**values, "PLANE_DIM": plane_dim})
+        for turn in turns(program.steps, list(storages), values):
+            kernel, body = program.kernels[turn.launch], bodies[turn.launch]
+            bound = bound_for(turn, signature, storages)
+            scalars |= {name: from_constants([n], signature.index_type) for name, n in turn.trips.items()}
+            known = {**values, **turn.trips, **stored_grid(kernel, bound), "PLANE_DIM": plane_dim}
+            cubes = cubes_of(kernel, signature.index_type, known)
+            on_launch(turn, cubes)
             topology = LaunchShape(kernel.grid.cube_dim, cubes, plane_dim, signature.index_type)
-            body, chosen = (
-                body_with(kernel.body, features, plane_dim),
-                (scheduler or Scheduler()).of_launch(kernel.name),
-            )
-            topology = excerpt.launch(kernel, body, topology, storages)
+            chosen, fixed = (scheduler or Scheduler()).of_launch(kernel.name), dict[Hashable, Array]()
+            topology = excerpt.launch(kernel, body, topology, bound)
             _check_units(kernel, topology)
-            parts = storages, topology, unread_locals(body) if chosen.delays_writes else None
-            memory = WatchedMemory(*parts, watch, cell, kernel.name) if watch else LaunchMemory(*parts)
+            parts = bound, topology, unread_locals(body) if chosen.delays_writes else None
+            if watch:
+                memory: LaunchMemory = WatchedMemory(*parts, watch, storages[watch.tensor], cell, kernel.name)
+            else:
+                memory = LaunchMemory(*parts)
             if walk.has_fence(body):
                 memory.expect_fences()
             for batch in chosen.batches(topology.batches(_cubes_at_once(kernel))):
@@ -100,6 +108,23 @@ def simulate(
     for parameter in signature.tensors:
         if parameter.is_output and excerpt.is_whole:
             _deliver(parameter, storages[parameter.name], tensors[parameter.name], values)
+
+
+def bound_for(turn: Turn, signature: Signature, storages: Mapping[str, Allocation]) -> dict[str, Allocation]:
+    """The buffers by the names that they have in this turn. What is unwritten in one goes with it."""
+    buffers, bound = signature.buffers, dict[str, Allocation]()
+    for parameter, slot in zip(buffers, turn.slots, strict=True):
+        storage = storages[buffers[slot].name]
+        is_lent = parameter.is_output and not buffers[slot].is_output  # then it keeps its own name too
+        bound[parameter.name] = storage = copy(storage) if is_lent else storage
+        storage.variable = parameter.variable
+    return bound
+
+
+def stored_grid(kernel: Kernel, storages: Mapping[str, Allocation]) -> dict[str, int]:
+    """The values of the formulas of an indirect grid."""
+    counts = storages[kernel.grid.indirect.cubes].data if kernel.grid.indirect else ()
+    return {f"CUBE_COUNT_{axis}": int(count) for axis, count in zip("XYZ", counts, strict=False)}
 
 
 def scalars_of(signature: Signature, values: Mapping[str, Number]) -> dict[str, Array]:

@@ -38,11 +38,12 @@ class WatchedMemory(LaunchMemory):
         topology: LaunchShape,
         unread: Container[Kind] | None,
         watch: Watch,
+        watched: Allocation,
         cell: int,
         launch: str,
     ) -> None:
         super().__init__(tensors, topology, unread)
-        self._watch, self._watched, self._cell, self._launch = watch, tensors[watch.tensor], cell, launch
+        self._watch, self._watched, self._cell, self._launch = watch, watched, cell, launch
         self._is_storing = False
 
     def store(self, place: Location, units: Units, values: Array) -> None:

@@ -5,11 +5,12 @@ The numbers may be traced, so `math.trunc` stands for `int`, which would pin the
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import SupportsIndex
 
 from cubebuild.ir import walk
-from cubebuild.ir.program import Kernel, Parameter, Program, Requirement, Signature
+from cubebuild.ir.order import Repeat, Step
+from cubebuild.ir.program import Grid, Kernel, Parameter, Program, Requirement, Signature
 from cubebuild.ir.types import Element
 from cubebuild.ir.variables import Role
 from cubebuild.support.diagnostics import CubebuildError, Diagnostic, Span
@@ -132,10 +133,46 @@ def shape_of(parameter: Parameter, values: Mapping[str, Number]) -> Shape:
 
 
 def check_grids(program: Program, values: Mapping[str, Number]) -> None:
+    """Each must be one that could be launched, even inside a repeat that makes no trips."""
+    _check_repeats(program.order, (), program.signature, values)
     for kernel in program.kernels:
         for grid in kernel.grids:
             launch = kernel if grid is kernel.grid else Kernel(kernel.name, grid, ())
-            cubes_of(launch, program.signature.index_type, values)
+            for at_a_trip in values_for(grid, values):
+                cubes_of(launch, program.signature.index_type, at_a_trip)
+
+
+def values_for(grid: Grid, values: Mapping[str, Number]) -> Iterator[Mapping[str, Number]]:
+    """With the numbers of each trip that gives the grid another size. An indirect one has no size yet."""
+    return iter(()) if grid.indirect else _at_each_trip(grid.cubes, grid.trips, values)
+
+
+def _at_each_trip(
+    formulas: Sequence[Formula], trips: Sequence[tuple[str, Formula]], values: Mapping[str, Number]
+) -> Iterator[Mapping[str, Number]]:
+    if not trips:
+        yield values
+    elif not any(trips[-1][0] in formula.names for formula in formulas):
+        yield from _at_each_trip(formulas, trips[:-1], values)
+    else:
+        name, count = trips[-1]
+        for outer in _at_each_trip([*formulas, count], trips[:-1], values):
+            yield from ({**outer, name: trip} for trip in range(int(count.evaluate(outer))))
+
+
+def _check_repeats(
+    steps: Sequence[Step], trips: Sequence[tuple[str, Formula]], signature: Signature, values: Mapping[str, Number]
+) -> None:
+    # A condition is made of the counts of other repeats, which have the places to blame.
+    for repeat in (step for step in steps if isinstance(step, Repeat) and not step.trips.is_a_condition):
+        for at_a_trip in _at_each_trip([repeat.trips], trips, values):
+            try:
+                count = repeat.trips.evaluate(at_a_trip)
+            except FormulaError as problem:
+                raise GridError(str(problem), repeat.span, _RULE_OUT) from None
+            if count > signature.largest_size:
+                raise GridError(f"this makes {count} trips, {_too_large(signature)}", repeat.span, _RULE_OUT)
+        _check_repeats(repeat.steps, [*trips, (repeat.trip, repeat.trips)], signature, values)
 
 
 def cubes_of(kernel: Kernel, index_type: Element, values: Mapping[str, Number]) -> tuple[int, ...]:

@@ -37,6 +37,7 @@ class Argument(NamedTuple):
     is_strided: bool = False
     default: Code | None = None  # of a scalar
     is_partial: bool = False
+    is_zeroed: bool = False
 
 
 class Launch(NamedTuple):
@@ -46,6 +47,7 @@ class Launch(NamedTuple):
     span: Span
     cluster_dim: tuple[Code, ...] = ()
     resident: Code | None = None
+    trips: tuple[str, ...] = ()  # the names of the trips of the repeats round it
 
 
 # An item of `params`: a tensor or a formula, the formulas of a struct with the place of their list, or a gap.
@@ -74,6 +76,21 @@ class Stage(NamedTuple):
     launch: Launch
     body: Code | None  # None if there are only files
     sources: Mapping[str, Source] = {}  # by target
+
+
+class Named(NamedTuple):
+    text: str
+    span: Span
+
+
+class Group(NamedTuple):
+    """An entry of `launches` that has `repeat`."""
+
+    order: "tuple[int | Group, ...]"  # a number is a stage, by its position
+    repeat: Code
+    trip: str
+    swap: tuple[tuple[Named, Named], ...]
+    start: tuple[tuple[Named, Named], ...]  # a tensor, and the input whose values it starts with
 
 
 class IndexTensor(NamedTuple):
@@ -110,6 +127,11 @@ class Strategy(NamedTuple):
     temporaries: tuple[Argument, ...] = ()
     default_with: tuple[Code, ...] = ()
     derivation: Derivation | None = None
+    order: tuple[int | Group, ...] = ()  # empty if the stages run one after another
+
+    @property
+    def trip_names(self) -> set[str]:
+        return {name for stage in self.stages for name in stage.launch.trips}
 
     def runs_on(self, target: str) -> bool:
         """Whether each launch has a body, or else a file for the target. The simulator has no files."""

@@ -2,15 +2,18 @@
 
 import ast
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import chain
+from itertools import count as numbers_from
 
 from cubebuild.ir.constants import fits
-from cubebuild.ir.program import Grid, Parameter, Preference, Requirement, Setting, Signature
+from cubebuild.ir.program import Grid, Indirect, Parameter, Preference, Requirement, Setting, Signature
 from cubebuild.ir.types import Element, Type
 from cubebuild.spec.arithmetic import CONSTANTS
 from cubebuild.spec.code import Code
+from cubebuild.spec.indirect import ReadingElements, reads_elements
 from cubebuild.spec.model import Argument, KernelSpec, Launch, Strategy, Variant
 from cubebuild.spec.overflow import requirements_to_fit
 from cubebuild.spec.reading.arguments import dimensions
@@ -83,6 +86,8 @@ def grid_of(spec: KernelSpec, variant: Variant, launch: Launch | None = None) ->
     shapes = declarations.shapes_of(declarations.arguments)
     cluster_dim = declarations.cluster_dim
     cubes = [to_formula(side) for side in cluster_dim]
+    if any(reads_elements(code, declarations.tensors) for code in launch.extent):
+        return _indirect_grid(declarations, launch)
     for axis, code in enumerate(launch.extent):
         with problems.collect():
             count = declarations.count(code, code.expression(), "`units`" if launch.counts_units else "`cubes`", shapes)
@@ -91,6 +96,35 @@ def grid_of(spec: KernelSpec, variant: Variant, launch: Launch | None = None) ->
     problems.raise_any()
     x, y, z = (1 if isinstance(side, Residual) else side for side in cube_dim)  # such a one is in its `OwnSource`
     return Grid((x, y, z), (cubes[0], cubes[1], cubes[2]), launch.span, cluster_dim, declarations.resident)
+
+
+def _indirect_grid(declarations: "Declarations", launch: Launch) -> Grid:
+    if launch.cluster_dim:
+        raise error("a grid that reads a tensor cannot have `cluster_dim`", launch.cluster_dim[0].span)
+    sides = [*declarations.cube_dim]
+    for axis, code in enumerate(launch.cube_dim):
+        _known(sides[axis], "the `cube_dim` of a grid that reads a tensor", code)
+    x, y, z = (side for side in sides if isinstance(side, int))
+    tensors = {name: declarations.parameter(argument) for name, argument in declarations.tensors.items()}
+    shapes, extents, cubes = declarations.shapes_of(declarations.arguments), [to_formula(1)] * 3, [to_formula(1)] * 3
+    for axis, code in enumerate(launch.extent):
+        what = "`units`" if launch.counts_units else "`cubes`"
+        count = ReadingElements(code, declarations.scope(), shapes, tensors).integer(code.expression(), what)
+        extents[axis] = to_formula(count)
+        if isinstance(count, int):
+            cubes[axis] = to_formula(whole_cubes(max(count, 0), sides[axis] if launch.counts_units else 1))
+        else:
+            cubes[axis] = Formula(f"CUBE_COUNT_{'XYZ'[axis]}")
+    grid = Grid((x, y, z), (cubes[0], cubes[1], cubes[2]), launch.span, resident=declarations.resident)
+    if all(each.constant is not None for each in cubes):  # this variant reads nothing after all
+        return grid
+    taken = {*declarations.declared, *declarations.strategy.trip_names}
+    names = (unused_name(name, taken) for name in ("grid_cubes", "grid_dispatch"))
+    return grid._replace(indirect=Indirect((extents[0], extents[1], extents[2]), launch.counts_units, *names))
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    return next(name for name in chain([wanted], (f"{wanted}_{n}" for n in numbers_from(2))) if name not in taken)
 
 
 def broken_requirement(spec: KernelSpec, strategy: Strategy, settings: Mapping[str, Setting]) -> Requirement | None:
@@ -120,15 +154,22 @@ class Declarations:
     """The declarations of a spec under one strategy and one choice of settings."""
 
     def __init__(
-        self, spec: KernelSpec, strategy: Strategy, settings: Mapping[str, Setting], launch: Launch | None = None
+        self,
+        spec: KernelSpec,
+        strategy: Strategy,
+        settings: Mapping[str, Setting],
+        launch: Launch | None = None,
+        trips: tuple[str, ...] = (),
     ) -> None:
         self.spec = spec
         self.settings = settings
-        self.stages = strategy.stages
+        self.strategy, self.stages = strategy, strategy.stages
+        self.trips = launch.trips if launch else trips
         self.choices = {**spec.variants, **spec.tune, **strategy.tune}
         self.is_derived = strategy.derivation is not None
         self.require = (*spec.require, *(strategy.derivation.implied if strategy.derivation else ()), *strategy.require)
         self.arguments = (*spec.arguments, *strategy.temporaries)
+        self.tensors = {each.name: each for each in self.arguments if each.direction != "scalar"}
         # CUBE_DIM refers to this launch. Outside a launch, it has a meaning only if the strategy has just one.
         self.launch = launch or (strategy.stages[0].launch if len(strategy.stages) == 1 else None)
 
@@ -160,9 +201,9 @@ class Declarations:
         shape = tuple(to_formula(dimension) for dimension in self.shape(argument))
         default = self.default(argument.default, type.element) if argument.default else None
         placement = self.placement(argument)
-        return Parameter(
-            argument.name, argument.direction, type, shape, argument.span, placement, default, argument.is_partial
-        )
+        parameter = Parameter(argument.name, argument.direction, type, shape, argument.span, placement, default)
+        # `compute` gives every element, so a derived strategy has nothing to zero.
+        return parameter._replace(is_partial=argument.is_partial, is_zeroed=argument.is_zeroed and not self.is_derived)
 
     def default(self, code: Code, element: Element) -> Number:
         tuned = UnusableName("is a tune value, which must not change a result")
@@ -305,7 +346,7 @@ class Declarations:
             argument.name: partial(self.scalar, argument) if argument.direction == "scalar" else _TENSOR
             for argument in self.arguments
         }
-        return {**self.settings, **arguments, **{size: run_time(size, int) for size in self.spec.sizes}}
+        return {**self.settings, **arguments, **{size: run_time(size, int) for size in (*self.spec.sizes, *self.trips)}}
 
     def scalar(self, argument: Argument) -> Residual:
         element = self.element(argument.type)

@@ -137,6 +137,10 @@ class Formula:
     def conjuncts(self) -> "list[Formula]":
         return [Formula(ast.unparse(part)) for part in conjuncts(self.tree)]
 
+    @property
+    def is_a_condition(self) -> bool:
+        return isinstance(self.tree, ast.Compare)
+
     @cached_property
     def constant(self) -> Number | None:
         return None if self.names else self.evaluate({})

@@ -100,6 +100,7 @@ class Abilities(Model):
     shift_count: str = Field(default="", description="The type that a shift count must have.")
     entry_name: str = Field(default="", description="The name that every entry point must have.")
     global_arguments: bool = Field(default=False, description="Tensors are declared at file level.")
+    indirect_dispatch: bool = Field(default=False, description="Its API can take a grid from a buffer.")
     planes: bool = Field(default=False, description="Without planes, `PLANE_DIM` is 1.")
     narrowest_plane: int = Field(default=1, description="The smallest `PLANE_DIM` of any device.")
     widest_plane: int = Field(default=128, description="The largest `PLANE_DIM` of any device.")

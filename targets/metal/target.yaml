@@ -5,7 +5,7 @@ extension: .metal
 runner: metal
 own_types: {bf16: bfloat}
 
-abilities: {planes: true, narrowest_plane: 4, widest_plane: 64}
+abilities: {indirect_dispatch: true, planes: true, narrowest_plane: 4, widest_plane: 64}
 limits: {units: 1024, cube_dim: [1024, 1024, 1024], shared_bytes: 32768, shared_granule: 16, buffers: 30}
 
 lines:

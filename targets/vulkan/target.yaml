@@ -6,6 +6,7 @@ own_types: {f16: float16_t, i8: int8_t, u8: uint8_t, i16: int16_t, u16: uint16_t
 binary: spirv
 
 abilities:
+  indirect_dispatch: true
   wide_atomics: true
   planes: true
   narrowest_plane: 4

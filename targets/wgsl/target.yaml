@@ -5,6 +5,7 @@ runner: wgsl
 own_types: {f16: f16}
 
 abilities:
+  indirect_dispatch: true
   wide_atomics: true
   planes: true
   narrowest_plane: 4

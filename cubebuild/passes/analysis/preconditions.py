@@ -30,6 +30,9 @@ def preconditions(program: Program, grid: Grid) -> IntegerFacts:
         size = named(Role.SCALAR, name, index)
         unit = math.lcm(*(_divisor_of(size, condition) for condition in required))
         known.fixed[size] = known.prover.atom(SIZE, 0, signature.largest_size // unit) * unit
+    trips = {named(Role.SCALAR, name, index): count for name, count in grid.trips}
+    for trip in trips:
+        known.fixed[trip] = known.prover.atom(SIZE, 0, signature.largest_size - 1)
     if not program.optimise:
         return known
 
@@ -41,6 +44,9 @@ def preconditions(program: Program, grid: Grid) -> IntegerFacts:
     with known.on_host():
         for condition in required:
             known.assume(condition)
+        for trip, repeat in trips.items():
+            if bound := on_device(repeat, signature, grid):
+                known.prover.assume(known.value(bound) - known.fixed[trip] - 1)
         for shape in dict.fromkeys(tensor.shape for tensor in signature.buffers):
             count, extents = Poly.of(1), [*map(value, shape)]
             for extent in extents:
@@ -83,17 +89,18 @@ def meaning_of(name: str, program: Program, grid: Grid) -> Expr | None:
     if name in fixed:
         return constant(fixed[name], index)
     if name.startswith("CUBE_COUNT_"):
-        return on_device(grid.cubes[_AXES.index(name[-1])], program.signature)
+        return None if grid.indirect else on_device(grid.cubes[_AXES.index(name[-1])], program.signature, grid)
     formula_text = BUILTINS[name].formula
     if formula_text is None or (BUILTINS[name].planes and not grid.plane_dim):
         return None
     return build.from_formula(Formula(formula_text), index, lambda other: named(Role.BUILTIN, other, Type(index)))
 
 
-def on_device(formula: Formula, signature: Signature) -> Expr | None:
+def on_device(formula: Formula, signature: Signature, grid: Grid | None = None) -> Expr | None:
     """A formula of the launch rule or of a requirement, if it is over whole numbers that a kernel could compute."""
     index = signature.index_type
-    known = {size: named(Role.SCALAR, size, Type(index)) for size in signature.sizes}
+    trips = [name for name, _ in grid.trips] if grid else []
+    known = {name: named(Role.SCALAR, name, Type(index)) for name in (*signature.sizes, *trips)}
     scalars = (each for each in signature.parameters if not each.is_tensor and each.type.element.is_int)
     known |= {each.name: each.variable for each in scalars if each.type.element.max <= index.max}
     if not formula.names <= known.keys() or any(abs(n) > index.max for n in _numbers(formula)):

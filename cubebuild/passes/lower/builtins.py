@@ -3,12 +3,13 @@
 from collections import Counter
 
 from cubebuild.ir import build, walk
-from cubebuild.ir.nodes import Apply, Comment, Expr, If, Return, While
-from cubebuild.ir.program import MOST_CUBES, Triple
+from cubebuild.ir.nodes import Access, Apply, Comment, Expr, If, Load, Return, While
+from cubebuild.ir.program import INDIRECT_FOLD, MOST_CUBES, Triple
 from cubebuild.ir.rewrite import Rewriter, substitute, substitute_in
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Kind, Role, Variable
 from cubebuild.passes.analysis.preconditions import fixed_builtins, preconditions
+from cubebuild.passes.lower.bounds import flat_access
 from cubebuild.passes.rewriters import TargetRewriter
 from cubebuild.passes.simt.converge import holds_cube_barrier
 from cubebuild.passes.state import Geometry, State
@@ -53,12 +54,15 @@ class _Builtins(TargetRewriter):
         self.flat_cube = flat_cube and grid.cube_dim[0] != grid.units
         self.often: set[str] = set()  # the builtins that are worth a local
         self.counts: dict[Variable, Formula] = {}
+        self.stored: dict[str, Expr] = {}  # the counts that only memory has
         self.values: dict[str, Expr] = {name: self.number(n) for name, n in fixed_builtins(grid).items()}
         if not self.table.abilities.planes:
             self.values |= {"PLANE_DIM": self.number(1), "UNIT_POS_PLANE": self.number(0)}
         x, y, z = self.table.limits.cubes or [MOST_CUBES] * 3
         self.is_looped = self.table.abilities.unit_loops  # then a cube knows only its own number
         self.fold: Triple | None = None if not self.is_looped and self._fits((x, y, z)) else (x, y, z)
+        if grid.indirect and self.table.abilities.indirect_dispatch:
+            self.fold = INDIRECT_FOLD
 
     def _fits(self, limits: Triple) -> bool:
         """Whether the grid is within these limits for all sizes that the requirements allow."""
@@ -75,7 +79,9 @@ class _Builtins(TargetRewriter):
         if self.fold is None:
             return
         for axis, formula in zip(_AXES, self.grid.cubes, strict=True):
-            if formula.constant is None:
+            if formula.constant is None and self.grid.indirect:
+                self.stored[f"CUBE_COUNT_{axis}"] = self._stored_count(self.grid.indirect.cubes, axis)
+            elif formula.constant is None:
                 name = self.prefix + ("cube_count" if self._is_a_row() else f"cube_count_{axis.lower()}")
                 count = self.values[f"CUBE_COUNT_{axis}"] = Variable(Kind(Role.SCALAR, name, id=1), Type(self.index))
                 self.counts[count] = formula
@@ -91,7 +97,13 @@ class _Builtins(TargetRewriter):
         self.values["CUBE_POS"] = cube
         self.emit(If(build.apply("ge", cube, self.value("CUBE_COUNT")), (Return(),)))
 
+    def _stored_count(self, temporary: str, axis: str) -> Expr:
+        array = next(each for each in self.state.tensors if each.name == temporary)
+        return build.cast(Load(flat_access(Access(array, ()), self.number(_AXES.index(axis))), array.type), self.index)
+
     def value(self, name: str) -> Expr:
+        if name in self.stored and name not in self.values:
+            self.values[name] = self.let(name.lower(), self.stored[name])
         if name not in self.values:
             value = self._define(name)
             is_cheap = isinstance(value, Variable) and (value.role is not Role.BUILTIN or self.is_looped)

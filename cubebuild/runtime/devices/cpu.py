@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING
 
 from cubebuild.codegen.artifact import Artifact, Entry, Layout
 from cubebuild.runtime.base import (
+    STORED_GRID,
     Array,
     Device,
     DeviceInfo,
     HostCall,
     HostMemory,
+    Launching,
     Memory,
     Module,
     Unavailable,
@@ -106,6 +108,10 @@ def _adapter(entry: Entry, layout: Layout) -> str:
     return _ADAPTER.format(name=entry.name, arguments="".join(arguments))
 
 
+class _Address(int, Memory):
+    pass
+
+
 class CpuModule(Module):
     device: CpuDevice
 
@@ -160,7 +166,23 @@ class CpuModule(Module):
     def launch_bytes(self) -> int:
         return _LAUNCH.size + self.artifact.layout.info_size
 
+    def _run_in_turns(self, values: Mapping[str, Number], arrays: Sequence[Array], addresses: Sequence[int]) -> None:
+        def packed(launching: Launching) -> tuple[bytes, bytes]:
+            assert launching.cubes is not None
+            head = _LAUNCH.pack(self._entries[launching.position], math.prod(launching.cubes), self.device.threads)
+            info = self._pack_info(*self.artifact.layout.field_values(launching.values))
+            return head + info, self._pack_addresses(*launching.memories)
+
+        def read(memory: Memory) -> bytes:
+            return ctypes.string_at(narrowed([memory], _Address)[0], STORED_GRID.size)
+
+        launcher = self.device.pool.cubebuild_launch
+        for launch, tensors in self.commands([*map(_Address, addresses)], values, packed, read):
+            launcher(launch, tensors)
+
     def bind_every_buffer(self, values: Mapping[str, Number]) -> HostCall:
+        if not self.artifact.is_straight:
+            return partial(self._run_in_turns, dict(values))
         launcher, pack_addresses = self.device.pool.cubebuild_launch, self._pack_addresses
         launches = [launch for launch in self.packed_launches(values) if launch]
 

@@ -30,7 +30,9 @@ class CpuQueue(HostQueue):
         return [Blocking(partial(module.bind_every_buffer(values), (), addresses))]
 
     def batch(self, commands: Sequence[Command]) -> Batch:
-        return _Step(self.device, commands)
+        """The pool's tables have a fixed row for each launch, which a repeat or an indirect grid does not."""
+        is_fixed = all(isinstance(each.module, CpuModule) and each.module.artifact.is_straight for each in commands)
+        return _Step(self.device, commands) if is_fixed else super().batch(commands)
 
 
 def _address(allocation: Allocation) -> int:

@@ -6,19 +6,22 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cubebuild.codegen.artifact import Artifact, TensorMap
 from cubebuild.ir.program import Triple
 from cubebuild.runtime.base import (
+    STORED_GRID,
     Bytes,
     Device,
     DeviceLimit,
     LaunchError,
+    Launching,
     Memory,
     Module,
     Unavailable,
+    aligned_bytes,
     extent,
     narrowed,
 )
@@ -50,6 +53,18 @@ class DriverDevice(Device):
         from cubebuild.runtime.devices.gpu_queue import DriverQueue
 
         return DriverQueue(self)
+
+    def read_grid(self, memory: Memory, stream: int = 0) -> bytes:
+        grid = aligned_bytes(STORED_GRID.size)
+        with self.current():
+            self.record(self._reached, stream)  # a copy waits for the default stream, but not for every other
+            self.synchronize(self._reached)
+            self.copy_out(grid, _pointers([memory])[0])
+        return grid.tobytes()
+
+    @cached_property
+    def _reached(self) -> int:
+        return self.create_event()
 
     def release_with(self, owner: object, release: Callable[[int], None], handle: int) -> None:
         def finalize() -> None:
@@ -191,6 +206,19 @@ class DriverLaunch(NamedTuple):
         device.enqueue(self.function, self.cubes, self.cube_dim, arguments, self.shared_bytes, stream)
 
 
+class DriverSequence(NamedTuple):
+    """A call whose launches are made as they are enqueued: there are many, or one has an indirect grid."""
+
+    module: "DriverModule"
+    memories: Sequence[Memory]
+    values: Mapping[str, Number]
+
+    def enqueue(self, device: DriverDevice, stream: int = 0) -> None:
+        read = partial(device.read_grid, stream=stream)
+        for launch in self.module.commands(self.memories, self.values, self.module.launch_of, read):
+            launch.enqueue(device, stream)
+
+
 class DriverModule(Module):
     device: DriverDevice
     clears_caches = True
@@ -209,15 +237,19 @@ class DriverModule(Module):
         self._has_shared = False
 
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
-        return self._launch_at(_pointers(memories), values)
+        return self._launch_on(memories, values)
 
     def timed_launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
         """The flush also keeps the GPU busy while Python enqueues the launches, whose time would otherwise count."""
-        return self._launch_at(_pointers(memories), values, with_cold_caches=True)
+        return self._launch_on(memories, values, with_cold_caches=True)
 
-    def prepare(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> Sequence[DriverLaunch]:
+    def prepare(
+        self, memories: Sequence[Memory], values: Mapping[str, Number]
+    ) -> Sequence[DriverLaunch | DriverSequence]:
+        if not self.can_be_queued(values):
+            return [DriverSequence(self, memories, values)]
         with self.device.current():
-            return self._launches(_pointers(memories), values, (self, memories))
+            return list(self.commands(memories, values, self.launch_of))
 
     def check_sharing(self) -> None:
         if not self._has_shared:
@@ -229,25 +261,23 @@ class DriverModule(Module):
         self.device.check_process()
         with self._launching:
             self.check_sharing()
-            self._launch_at([*pointers, *_pointers(self.temporaries(values))], values)
+            self._launch_on([*(DriverMemory(each, 0) for each in pointers), *self.temporaries(values)], values)
 
-    def _launches(self, pointers: Sequence[int], values: Mapping[str, Number], kept: object) -> list[DriverLaunch]:
-        layout, launches = self.artifact.layout, []
-        dispatches = self.dispatches(values)
+    def launch_of(self, launching: Launching) -> DriverLaunch:
+        _, entry, cubes, memories, values = launching
+        assert cubes is not None
+        layout, pointers = self.artifact.layout, _pointers(memories)
         info = [layout.pack_info(values)] if layout.info else []
-        for entry, cubes in dispatches:
-            maps = (self.device.encode(each, pointers[each.slot], values) for each in entry.maps)
-            packed = [*(bytes(ctypes.c_uint64(pointers[slot])) for slot in entry.slots), *info, *maps]
-            function, arguments = self._functions[entry.name], (ctypes.c_char_p * len(packed))(*packed)
-            launches.append(DriverLaunch(function, cubes, entry.cube_dim, arguments, entry.dynamic_shared_bytes, kept))
-        return launches
+        maps = (self.device.encode(each, pointers[each.slot], values) for each in entry.maps)
+        packed = [*(bytes(ctypes.c_uint64(pointers[slot])) for slot in entry.slots), *info, *maps]
+        function, arguments = self._functions[entry.name], (ctypes.c_char_p * len(packed))(*packed)
+        return DriverLaunch(function, cubes, entry.cube_dim, arguments, entry.dynamic_shared_bytes, (self, memories))
 
-    def _launch_at(
-        self, pointers: Sequence[int], values: Mapping[str, Number], with_cold_caches: bool = False
+    def _launch_on(
+        self, memories: Sequence[Memory], values: Mapping[str, Number], with_cold_caches: bool = False
     ) -> float:
-        device = self.device
+        device, launches = self.device, self.prepare(memories, values)
         with device.current():
-            launches = self._launches(pointers, values, None)
             if with_cold_caches:
                 device.flush_caches()
             device.record(self._start)

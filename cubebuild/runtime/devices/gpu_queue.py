@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cubebuild.runtime.base import Bytes, Memory
-from cubebuild.runtime.devices.gpu_driver import DriverDevice, DriverLaunch, DriverMemory, DriverModule
+from cubebuild.runtime.devices.gpu_driver import DriverDevice, DriverLaunch, DriverMemory, DriverModule, DriverSequence
 from cubebuild.runtime.queues import Allocation, Call, Queue, Wait, Window, Work
 from cubebuild.symbolic.formula import Number
 
@@ -80,7 +80,7 @@ class DriverQueue(Queue):
         with self._device.current():
             self._device.copy_out(data, _pointer(window))
 
-    def _submit(self, commands: Sequence[DriverLaunch | _OnStream]) -> Wait:
+    def _submit(self, commands: Sequence[DriverLaunch | DriverSequence | _OnStream]) -> Wait:
         stream = commands[0].stream if isinstance(commands[0], _OnStream) else self._current_stream()
         device = self._device
         with device.current():
@@ -89,7 +89,7 @@ class DriverQueue(Queue):
             self._last_stream = stream
             try:
                 for launch in commands:
-                    if isinstance(launch, DriverLaunch):
+                    if not isinstance(launch, _OnStream):
                         launch.enqueue(device, stream)
             finally:
                 device.record(self._done, stream)

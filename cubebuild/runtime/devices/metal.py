@@ -11,16 +11,19 @@ import numpy as np
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime.base import (
+    STORED_GRID,
     Bytes,
     CompileError,
     Device,
     DeviceInfo,
     DeviceLimit,
     LaunchError,
+    Launching,
     Memory,
     Module,
     Unavailable,
     extent,
+    in_parts,
     narrowed,
 )
 from cubebuild.runtime.emulation import metal_emulation
@@ -127,6 +130,10 @@ class MetalDevice(Device):
     def upload(self, storage: Bytes, offset: int, size: int) -> Memory:
         return _Uploaded(self.new_buffer(extent(storage, offset, size)), storage, offset)
 
+    def read_grid(self, memory: Memory) -> bytes:
+        [own] = narrowed([memory], MetalMemory)
+        return _contents(own.buffer, own.offset, STORED_GRID.size).tobytes()
+
     def new_buffer(self, length: int) -> Any:
         self.check_limit("bytes in a buffer", length, self.native.maxBufferLength())
         buffer = self.native.newBufferWithLength_options_(length, self.api.MTLResourceStorageModeShared)
@@ -183,6 +190,7 @@ class _Uploaded(MetalMemory):
 
 class _MetalModule(Module):
     device: MetalDevice
+    dispatches_indirectly = True
 
     def __init__(self, device: MetalDevice, artifact: Artifact, pipelines: Mapping[str, Any]) -> None:
         super().__init__(device, artifact)
@@ -194,25 +202,33 @@ class _MetalModule(Module):
         return widths.pop() if len(widths) == 1 else None
 
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
-        encodings = self.prepare(memories, values)
-        return self.device.enqueue(encodings)() if encodings else 0.0
+        parts = in_parts(self.commands(memories, values, self._encoding))
+        return sum((self.device.enqueue(encodings)() for encodings in parts), 0.0)
 
-    def prepare(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> Sequence[Callable[[Any], None]]:
-        layout, dispatches = self.artifact.layout, self.dispatches(values)
-        if not dispatches:
-            return []
+    def prepare(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> Sequence[object]:
+        if not self.can_be_queued(values):
+            return super().prepare(memories, values)
+        return list(self.commands(memories, values, self._encoding))
+
+    def _encoding(self, launching: Launching) -> Callable[[Any], None]:
+        _, entry, cubes, memories, values = launching
+        layout = self.artifact.layout
         own, info = narrowed(memories, MetalMemory), layout.pack_info(values)
 
         def encode(encoder: Any) -> None:
-            for entry, cubes in dispatches:
-                for position, slot in enumerate(entry.slots):
-                    encoder.setBuffer_offset_atIndex_(own[slot].buffer, own[slot].offset, position)
-                if layout.info:
-                    encoder.setBytes_length_atIndex_(info, layout.info_size, len(entry.slots))
-                encoder.setComputePipelineState_(self._pipelines[entry.name])
+            for position, slot in enumerate(entry.slots):
+                encoder.setBuffer_offset_atIndex_(own[slot].buffer, own[slot].offset, position)
+            if layout.info:
+                encoder.setBytes_length_atIndex_(info, layout.info_size, len(entry.slots))
+            encoder.setComputePipelineState_(self._pipelines[entry.name])
+            if entry.indirect is None:
                 encoder.dispatchThreadgroups_threadsPerThreadgroup_(cubes, entry.cube_dim)
+            else:
+                encoder.dispatchThreadgroupsWithIndirectBuffer_indirectBufferOffset_threadsPerThreadgroup_(
+                    own[entry.indirect].buffer, own[entry.indirect].offset, entry.cube_dim
+                )
 
-        return [encode]
+        return encode
 
 
 class _MetalQueue(Queue):

@@ -18,6 +18,7 @@ from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime import Dropped
 from cubebuild.runtime.base import (
+    STORED_GRID,
     Bytes,
     CompileError,
     Device,
@@ -28,9 +29,10 @@ from cubebuild.runtime.base import (
     Memory,
     Module,
     Unavailable,
+    narrowed,
     reraising,
 )
-from cubebuild.runtime.devices.opencl_kernels import OpenCLMemory, OpenCLModule, OwnOpenCLKernel
+from cubebuild.runtime.devices.opencl_kernels import OpenCLMemory, OpenCLModule, OpenCLWindow, OwnOpenCLKernel
 from cubebuild.runtime.devices.opencl_queue import OpenCLQueue
 from cubebuild.runtime.devices.probes import ProbedDevice
 from cubebuild.runtime.forks import USE_SPAWN, hangs_after_fork, never_release_in_a_child
@@ -204,6 +206,12 @@ class OpenCLDevice(ProbedDevice):
         self.check_limit("bytes in a buffer", len(storage), self.native.max_mem_alloc_size)
         with reraising(cl.Error, LaunchError):
             return OpenCLMemory(self, storage, offset, size)
+
+    def read_grid(self, memory: Memory) -> bytes:
+        grid = bytearray(STORED_GRID.size)
+        with reraising(cl.Error, LaunchError):
+            cl.enqueue_copy(self.queue, grid, narrowed([memory], OpenCLWindow)[0].window)
+        return bytes(grid)
 
     def open_queue(self) -> OpenCLQueue:
         return OpenCLQueue(self)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,10 +18,12 @@ from cubebuild.runtime.base import (
     CompileError,
     DeviceLimit,
     LaunchError,
+    Launching,
     Memory,
     Module,
     Unavailable,
     extent,
+    in_parts,
     narrowed,
     reraising,
 )
@@ -85,13 +87,14 @@ class Launch(NamedTuple):
     inspector: oclgrind.Inspector | None
 
 
-def run(device: "OpenCLDevice", launches: Sequence[Launch]) -> float:
+def run(device: "OpenCLDevice", launches: Iterable[Launch]) -> float:
+    ticks = 0
     with reraising(cl.Error, LaunchError):
-        if not (events := [enqueue(device, launch) for launch in launches]):
-            return 0.0
-        cl.wait_for_events(events)
-        # Between two launches the device may wait for Python, which is no part of the kernel's time.
-        return float(sum(event.profile.end - event.profile.start for event in events)) * device.tick
+        for events in in_parts(enqueue(device, launch) for launch in launches):
+            cl.wait_for_events(events)
+            # Between two launches the device may wait for Python, which is no part of the kernel's time.
+            ticks += sum(event.profile.end - event.profile.start for event in events)
+    return ticks * device.tick
 
 
 def enqueue(device: "OpenCLDevice", launch: Launch) -> cl.Event:
@@ -160,29 +163,28 @@ class OpenCLModule(Module):
         return widths.pop() if len(widths) == 1 else None
 
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
-        return run(self.device, self._launches(memories, values))
+        return run(self.device, self.commands(memories, values, self._launch_of))
 
-    def prepare(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> Sequence[Callable[[], cl.Event]]:
-        return [partial(self._enqueue, launch) for launch in self._launches(memories, values)]
+    def prepare(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> Sequence[object]:
+        if not self.can_be_queued(values):
+            return super().prepare(memories, values)
+        return [partial(self._enqueue, launch) for launch in self.commands(memories, values, self._launch_of)]
 
     def _enqueue(self, launch: Launch) -> cl.Event:
         with self._launching:
             return enqueue(self.device, launch)
 
-    def _launches(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> list[Launch]:
+    def _launch_of(self, launching: Launching) -> Launch:
+        _, entry, cubes, memories, values = launching
+        assert cubes is not None
         layout = self.artifact.layout
         tensors = [
-            BoundTensor(each.argument, memory, each.writable)
+            BoundTensor(each.argument, memory, each.writable and not each.borrows)
             for each, memory in zip(layout.buffers, memories, strict=True)
         ]
         info = [layout.pack_info(values)] if layout.info else []
-        launches = []
-        for entry, cubes in self.dispatches(values):
-            arguments: list[Actual] = [*(tensors[slot] for slot in entry.slots), *info]
-            launches.append(
-                Launch(self._kernels[entry.name], arguments, cubes, entry.cube_dim, self._inspectors.get(entry.name))
-            )
-        return launches
+        arguments: list[Actual] = [*(tensors[slot] for slot in entry.slots), *info]
+        return Launch(self._kernels[entry.name], arguments, cubes, entry.cube_dim, self._inspectors.get(entry.name))
 
 
 class OwnOpenCLKernel(OwnKernel):

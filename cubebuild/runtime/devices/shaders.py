@@ -7,7 +7,7 @@ a flag if it gets fewer. (Two would not do: the driver may peel one off.) A kern
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import Array, DeviceLimit, LaunchError, Memory, Module, round_up
+from cubebuild.runtime.base import Array, DeviceLimit, LaunchError, Launching, Memory, Module, in_parts, round_up
 from cubebuild.runtime.devices.probes import ProbedDevice
 from cubebuild.runtime.own.bindings import Binding, Reflection, Shader
 from cubebuild.runtime.own.interface import Actual, OwnKernel
@@ -33,6 +33,7 @@ _HARD_HALVES = np.array([0x0001, 0x8001, 0x03FF, 0x8000, 0x7BFF, 0x7C00, 0xFC00,
 # process, and lavapipe takes minutes to compile.
 _PRIVATE_BYTES_ON_A_CPU = 1 << 16
 _UNIFORM_ALIGNMENT = 16
+_WIDEST_OFFSET_ALIGNMENT = 256  # that either API allows a device to ask for
 _MOST_UNIFORMS_KEPT = 128
 
 
@@ -52,11 +53,21 @@ class Pipeline(ABC):
 class Dispatch(NamedTuple):
     pipeline: Pipeline
     memories: Sequence[Memory]  # one for each of the shader's bindings
-    cubes: Triple
+    cubes: Triple | Memory  # or where the device finds them
     pushed: bytes = b""
 
     def recorder(self) -> Recorder:
         return self.pipeline.recorder(self)
+
+    def watching(self, watch: Memory) -> "Dispatch":
+        return self._replace(memories=[*self.memories, watch]) if self.pipeline.shader.is_watched else self
+
+
+def recorders_of(dispatches: Sequence[Dispatch]) -> list[Recorder]:
+    """Those that are alike, as a repeat's are, share their bindings."""
+    keys = [each._replace(memories=tuple(each.memories)) for each in dispatches]
+    recorders = {key: key.recorder() for key in dict.fromkeys(keys)}
+    return [recorders[key] for key in keys]
 
 
 class ShaderDevice(ProbedDevice):
@@ -88,12 +99,7 @@ class ShaderDevice(ProbedDevice):
             return self.submit(dispatches) if dispatches else 0.0
         words = np.zeros(8, np.uint8)
         watch = self.upload(words, 0, len(words))
-        seconds = self.submit(
-            [
-                each._replace(memories=[*each.memories, *[watch] * each.pipeline.shader.is_watched])
-                for each in dispatches
-            ]
-        )
+        seconds = self.submit([each.watching(watch) for each in dispatches])
         watch.read_back()
         if words.any():
             raise DeviceLimit(self.cut_short)
@@ -105,6 +111,18 @@ class ShaderDevice(ProbedDevice):
     def upload_value(self, content: bytes) -> Memory:
         padded = bytearray(content.ljust(round_up(len(content), _UNIFORM_ALIGNMENT), b"\0"))
         return self.upload(np.frombuffer(padded, np.uint8), 0, len(padded))
+
+    def upload_values(self, contents: tuple[bytes, ...]) -> Sequence[Memory]:
+        """Of one size. They share a buffer, since a device may allow only a few thousand."""
+        size = round_up(len(contents[0]), _UNIFORM_ALIGNMENT)
+        apart = round_up(size, _WIDEST_OFFSET_ALIGNMENT)
+        storage = np.frombuffer(bytearray(b"".join(each.ljust(apart, b"\0") for each in contents)), np.uint8)
+        first = self.upload(storage, 0, size)
+        return [first, *(self.moved(first, offset) for offset in range(apart, len(storage), apart))]
+
+    @abstractmethod
+    def moved(self, memory: Memory, offset: int) -> Memory:
+        """As many bytes, from this offset in the same buffer."""
 
     @cached_property
     def loop_budget(self) -> int | None:
@@ -160,30 +178,41 @@ class ShaderDevice(ProbedDevice):
 
 def generated_bindings(artifact: Artifact, slots: Sequence[int]) -> tuple[Binding, ...]:
     buffers = artifact.layout.buffers
-    tensors = (Binding(0, slot, "storage" if buffers[slot].writable else "read-only-storage") for slot in slots)
+    kinds = {slot: buffers[slot].writable and not buffers[slot].borrows for slot in slots}
+    tensors = (Binding(0, slot, "storage" if writes else "read-only-storage") for slot, writes in kinds.items())
     return (*tensors, *[Binding(0, len(buffers), "uniform")] * bool(artifact.layout.info))
 
 
 class _ShaderModule(Module):
     device: ShaderDevice
+    dispatches_indirectly = True
 
     def __init__(self, device: ShaderDevice, artifact: Artifact, shaders: Sequence[Shader]) -> None:
         super().__init__(device, artifact)
-        self._pipelines = dict(zip(artifact.entries, map(device.pipeline, shaders), strict=True))
+        self._pipelines = [*map(device.pipeline, shaders)]
 
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
-        return self.device.run(self.bound(memories, values, self.device.upload_value))
+        return sum(map(self.device.run, self.bound(memories, values, self.device.upload_values)), 0.0)
 
     def bound(
-        self, memories: Sequence[Memory], values: Mapping[str, Number], upload: Callable[[bytes], Memory]
-    ) -> list[Dispatch]:
-        if info := self.artifact.layout.pack_info(values):
-            memories = [*memories, upload(info)]
-        dispatches = []
-        for entry, cubes in self.dispatches(values):
-            pipeline = self._pipelines[entry]
-            dispatches.append(Dispatch(pipeline, [memories[each.number] for each in pipeline.shader.arguments], cubes))
-        return dispatches
+        self,
+        memories: Sequence[Memory],
+        values: Mapping[str, Number],
+        upload: Callable[[tuple[bytes, ...]], Sequence[Memory]],
+    ) -> Iterator[list[Dispatch]]:
+        """In parts."""
+        layout = self.artifact.layout
+        for part in in_parts(self.commands(memories, values, lambda each: (each, layout.pack_info(each.values)))):
+            contents = tuple(dict.fromkeys(info for _, info in part))
+            infos = dict(zip(contents, upload(contents), strict=True)) if layout.info else {}
+            yield [self._dispatch(each, [infos[info]] if infos else []) for each, info in part]
+
+    def _dispatch(self, launching: Launching, info: Sequence[Memory]) -> Dispatch:
+        pipeline, memories = self._pipelines[launching.position], [*launching.memories, *info]
+        indirect = launching.entry.indirect
+        cubes = launching.cubes if indirect is None else memories[indirect]
+        assert cubes is not None
+        return Dispatch(pipeline, [memories[each.number] for each in pipeline.shader.arguments], cubes)
 
 
 class ShaderQueue(Queue):
@@ -194,20 +223,20 @@ class ShaderQueue(Queue):
     def __init__(self, device: ShaderDevice, alignment: int) -> None:
         super().__init__(device.check_process)
         self._shaders, self.alignment = device, max(alignment, self.alignment)
-        self._uniform = lru_cache(_MOST_UNIFORMS_KEPT)(device.upload_value)  # none is ever written again
+        self._uniform = lru_cache(_MOST_UNIFORMS_KEPT)(device.upload_values)  # none is ever written again
 
     def prepare(
         self, call: Call, module: Launchable, windows: Sequence[Window], values: Mapping[str, Number]
     ) -> Sequence[object]:
-        if not isinstance(module, _ShaderModule):
+        if not (isinstance(module, _ShaderModule) and module.can_be_queued(values)):
             return super().prepare(call, module, windows, values)
         self._shaders.check_process()
-        recorders = []
-        for each in module.bound([*map(self.memory, windows)], values, self._uniform):
-            is_watched = each.pipeline.shader.is_watched
-            watch = [self.memory(self.flag(call, DeviceLimit, self._shaders.cut_short))] if is_watched else []
-            recorders.append(each._replace(memories=[*each.memories, *watch]).recorder())
-        return recorders
+        parts = module.bound([*map(self.memory, windows)], values, self._uniform)
+        dispatches = [each for part in parts for each in part]
+        if any(each.pipeline.shader.is_watched for each in dispatches):
+            watch = self.memory(self.flag(call, DeviceLimit, self._shaders.cut_short))
+            dispatches = [each.watching(watch) for each in dispatches]
+        return recorders_of(dispatches)
 
 
 class OwnShader(OwnKernel):

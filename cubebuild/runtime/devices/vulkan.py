@@ -22,6 +22,7 @@ from cubebuild.runtime.devices.shaders import (
     ShaderDevice,
     ShaderQueue,
     generated_bindings,
+    recorders_of,
 )
 from cubebuild.runtime.own.bindings import Binding, Shader
 from cubebuild.runtime.own.interface import OwnKernel
@@ -203,7 +204,7 @@ class _VulkanDevice(ShaderDevice):
             return _VulkanPipeline(self, shader)
 
     def submit(self, dispatches: Sequence[Dispatch]) -> float:
-        recorders = [each.recorder() for each in dispatches]  # they must outlive the wait
+        recorders = recorders_of(dispatches)  # they must outlive the wait
         return self.enqueue(recorders)()
 
     def enqueue(self, recorders: Sequence[Recorder]) -> Callable[[], float]:
@@ -221,6 +222,16 @@ class _VulkanDevice(ShaderDevice):
         self.check_limit("bytes in a tensor", size, self._about.limits.maxStorageBufferRange)
         with reporting(LaunchError):
             return _Uploaded(self.queue, storage, offset, size)
+
+    def moved(self, memory: base.Memory, offset: int) -> base.Memory:
+        [own] = base.narrowed([memory], _VulkanMemory)
+        return _VulkanMemory(own.buffer, offset, own.size)
+
+    def read_grid(self, memory: base.Memory) -> bytes:
+        [own], grid = base.narrowed([memory], _VulkanMemory), base.aligned_bytes(base.STORED_GRID.size)
+        with reporting(LaunchError):
+            own.buffer.read_into(grid, own.offset)
+        return grid.tobytes()
 
     def plane_defect(self, units: int) -> str:
         return super().plane_defect(units) if self._has_planes else "it lacks some of the subgroup operations"
@@ -242,19 +253,19 @@ class _VulkanMemory(base.Memory):
     """Buffers and bindings are whole words, so a kernel may see up to three bytes more than its tensor."""
 
     def __init__(self, buffer: VulkanBuffer, offset: int, size: int) -> None:
-        self._buffer, seen = buffer, round_up(size, WORD) or base.EMPTY_TENSOR_BYTES
-        self.binding = buffer.handle, offset, seen  # a VkDescriptorBufferInfo
+        self.buffer, self.offset, self.size = buffer, offset, round_up(size, WORD) or base.EMPTY_TENSOR_BYTES
+        self.binding = buffer.handle, offset, self.size  # a VkDescriptorBufferInfo
 
 
 class _Uploaded(_VulkanMemory):
     def __init__(self, queue: Queue, storage: Bytes, offset: int, size: int) -> None:
         super().__init__(VulkanBuffer(queue, round_up(base.extent(storage, offset, size), WORD)), offset, size)
         self._storage = storage
-        self._buffer.write(storage)
+        self.buffer.write(storage)
 
     def read_back(self) -> None:
         with reporting(LaunchError):
-            self._buffer.read_into(self._storage)
+            self.buffer.read_into(self._storage)
 
 
 class _VulkanPipeline(Pipeline):
@@ -290,7 +301,11 @@ class _VulkanPipeline(Pipeline):
             if self._push_bytes:
                 pushed = vk.ffi.from_buffer(dispatch.pushed.ljust(self._push_bytes, b"\0"))
                 vk.vkCmdPushConstants(commands, self._layout, _STAGE, 0, self._push_bytes, pushed)
-            vk.lib.vkCmdDispatch(commands, *dispatch.cubes)
+            if isinstance(cubes := dispatch.cubes, base.Memory):
+                [stored] = base.narrowed([cubes], _VulkanMemory)
+                vk.lib.vkCmdDispatchIndirect(commands, stored.buffer.handle, stored.offset)
+            else:
+                vk.lib.vkCmdDispatch(commands, *cubes)
 
         with reporting(LaunchError):
             memories = base.narrowed(dispatch.memories, _VulkanMemory)

@@ -11,6 +11,7 @@ from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime.base import (
     EMPTY_TENSOR_BYTES,
+    STORED_GRID,
     Bytes,
     CompileError,
     Device,
@@ -35,6 +36,7 @@ from cubebuild.runtime.devices.shaders import (
     ShaderDevice,
     ShaderQueue,
     generated_bindings,
+    recorders_of,
 )
 from cubebuild.runtime.forks import USE_SPAWN, hangs_after_fork, skip_exit_handlers_in_a_child
 from cubebuild.runtime.own.bindings import Shader
@@ -50,6 +52,7 @@ _MORE_FEATURES = ("shader-i16", "shader-float32-atomic", "shader-int64-atomic-mi
 _GPU_KINDS = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU")
 _ERRORS = (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError)
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+_USAGE |= wgpu.BufferUsage.INDIRECT
 
 _PLANE_PROBE = """
 @group(0) @binding(0) var<storage, read_write> result: array<u32>;
@@ -178,6 +181,15 @@ class _WebGPUDevice(ShaderDevice):
         with reraising(_ERRORS, LaunchError):
             return _Uploaded(self.native, storage, offset, size)
 
+    def moved(self, memory: Memory, offset: int) -> Memory:
+        [own] = narrowed([memory], _WebGPUMemory)
+        return _WebGPUMemory(own.buffer, offset, own.size)
+
+    def read_grid(self, memory: Memory) -> bytes:
+        [own] = narrowed([memory], _WebGPUMemory)
+        with reraising(_ERRORS, LaunchError):
+            return bytes(self.native.queue.read_buffer(own.buffer, own.offset, STORED_GRID.size))
+
     def open_queue(self) -> Queue:
         return _WebGPUQueue(self, self._adapter.limits)
 
@@ -189,7 +201,7 @@ class _WebGPUDevice(ShaderDevice):
 
     def submit(self, dispatches: Sequence[Dispatch]) -> float:
         with reraising(_ERRORS, LaunchError):
-            commands = self.encoded([each.recorder() for each in dispatches])
+            commands = self.encoded(recorders_of(dispatches))
             self._timed([])  # flushes the uploads, which are not the kernel's time
             return self._timed([commands])
 
@@ -213,6 +225,7 @@ class _WebGPUMemory(Memory):
     """Buffers and bindings are whole words, so a kernel may see up to three bytes more than its tensor."""
 
     def __init__(self, buffer: wgpu.GPUBuffer, offset: int, size: int) -> None:
+        self.buffer, self.offset, self.size = buffer, offset, size
         self.binding = {"buffer": buffer, "offset": offset, "size": round_up(size, WORD) or EMPTY_TENSOR_BYTES}
 
 
@@ -263,7 +276,11 @@ class _WebGPUPipeline(Pipeline):
             for number, group in enumerate(groups):
                 compute.set_bind_group(number, group)
             compute.set_pipeline(self._native)
-            compute.dispatch_workgroups(*dispatch.cubes)
+            if isinstance(cubes := dispatch.cubes, Memory):
+                [stored] = narrowed([cubes], _WebGPUMemory)
+                compute.dispatch_workgroups_indirect(stored.buffer, stored.offset)
+            else:
+                compute.dispatch_workgroups(*cubes)
 
         return record
 

@@ -7,7 +7,7 @@ import ctypes
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +19,7 @@ from cubebuild.runtime.base import (
     DeviceInfo,
     DeviceLimit,
     HostMemory,
+    Launching,
     LaunchLimits,
     Memory,
     Module,
@@ -249,19 +250,22 @@ class _EmulatedModule(Module):
         return [_EmulatedModule(self.device, self.artifact, self._points, width) for width in widths]
 
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
-        layout, seconds = self.artifact.layout, 0.0
+        return sum((run() for run in self.commands(memories, values, self._runner)), 0.0)
+
+    def _runner(self, launching: Launching) -> Callable[[], float]:
+        _, entry, cubes, memories, values = launching
+        assert cubes is not None
+        layout, windows = self.artifact.layout, [each.window for each in narrowed(memories, HostMemory)]
         tensors = [
-            Argument(buffer.argument, memory.window, buffer.writable)
-            for buffer, memory in zip(layout.buffers, narrowed(memories, HostMemory), strict=True)
+            Argument(buffer.argument, window, buffer.writable and not buffer.borrows)
+            for buffer, window in zip(layout.buffers, windows, strict=True)
         ]
-        for entry, cubes in self.dispatches(values):
-            arguments = [*(tensors[slot] for slot in entry.slots), Argument.holding("info", layout.pack_info(values))]
-            for each in entry.maps:
-                encoded = _encoded(each, narrowed(memories, HostMemory)[each.slot].window.ctypes.data, values)
-                arguments.append(Argument.holding("a tensor map", bytes(encoded)))
-            grid = Grid(cubes, entry.cube_dim, self.plane_dim, [entry.dynamic_shared_bytes])
-            seconds += self.device.run(self._points[entry.name], arguments, grid)
-        return seconds
+        arguments = [*(tensors[slot] for slot in entry.slots), Argument.holding("info", layout.pack_info(values))]
+        for each in entry.maps:
+            encoded = _encoded(each, windows[each.slot].ctypes.data, values)
+            arguments.append(Argument.holding("a tensor map", bytes(encoded)))
+        grid = Grid(cubes, entry.cube_dim, self.plane_dim, [entry.dynamic_shared_bytes])
+        return partial(self.device.run, self._points[entry.name], arguments, grid)
 
 
 def _encoded(tensor: TensorMap, address: int, values: Mapping[str, Number]) -> ctypes.Array[ctypes.c_int64]:

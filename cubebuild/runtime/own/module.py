@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cubebuild.codegen.artifact import Artifact, Entry
+from cubebuild.ir.order import Repeat
+from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource, StructParam, TensorParam, tensors_in
 from cubebuild.runtime.base import CompileError, Device, Memory, Module, aligned_bytes
 from cubebuild.runtime.own import params
@@ -20,15 +22,15 @@ def module_for(device: Device, artifact: Artifact) -> Module:
     """As `Device.compile`, for any artifact. Raises SpecError too, if `params` do not meet a kernel."""
     if not artifact.own_sources:
         return device.compile(artifact)
-    kernels, entries, bound = {}, [], list(artifact.entries)
+    kernels, entries, bound, order = {}, list[Entry](), list(artifact.entries), list[Repeat]()
     for turn, entry in enumerate(artifact.entries):
         if entry.own:
             kernels[turn] = _compiled(device, entry.own)
             bound[turn] = entry._replace(own=params.checked(entry.own, kernels[turn].interface, entry.cube_dim))
-        else:  # it has no cubes until its turn, so that a runner need know nothing of launches that are not its own
-            x, y, z = entry.cubes
-            entries.append(entry._replace(cubes=(Formula(f"({x}) if {_TURN} == {turn} else 0"), y, z)))
-    generated = device.compile(artifact._replace(entries=tuple(entries))) if entries else None
+        else:  # it waits for its turn, so that a runner need know nothing of launches that are not its own
+            order.append(Repeat(Formula(f"{_TURN} == {turn}"), (len(entries),)))
+            entries.append(entry)
+    generated = device.compile(artifact._replace(entries=tuple(entries), order=tuple(order))) if entries else None
     module = OwnModule(device, artifact._replace(entries=tuple(bound)), _Parts(kernels, generated))
     if device.info.evidence != "compiled":
         device.check_cubes(artifact)
@@ -77,19 +79,19 @@ class OwnModule(Module):
 
     def launch(self, memories: Sequence[Memory], values: Mapping[str, Number]) -> float:
         seconds = 0.0
-        for turn, entry in enumerate(self.artifact.entries):
+        for turn, entry, cubes, bound, known in self.commands(memories, values, lambda each: each):
+            assert cubes is not None
             if entry.own:
-                seconds += self._launch_own(self.kernels[turn], entry, entry.own, memories, values)
+                seconds += self._launch_own(self.kernels[turn], entry, cubes, bound, known)
             elif self._generated:
-                seconds += self._generated.launch(memories, {**values, _TURN: turn})
+                seconds += self._generated.launch(bound, {**known, _TURN: turn})
         return seconds
 
     def _launch_own(
-        self, kernel: OwnKernel, entry: Entry, own: OwnSource, memories: Sequence[Memory], values: Mapping[str, Number]
+        self, kernel: OwnKernel, entry: Entry, cubes: Triple, memories: Sequence[Memory], values: Mapping[str, Number]
     ) -> float:
-        if min(cubes := entry.dispatch(values)) == 0:
-            return 0.0
-        self.device.check_axes("cubes", cubes, self.device.limits.cubes)
+        own = entry.own
+        assert own is not None
         given = (own.params[formal.position] for formal in kernel.interface.formals if formal.is_used)
         inside = tensors_in(each for each in given if isinstance(each, StructParam))
         pointed_to = {each.name: self._bound(each, memories) for each in inside}

@@ -18,7 +18,7 @@ _FORMS = "a scalar is declared as `f32`, and a tensor as `in f32[m, n]`, with `i
 _HEAD = re.compile(r"\s*(?:(?P<direction>[^\s\[]+)\s+(?!line\s*=)(?=\w))?(?P<type>[^\s\[]*)\s*")
 _WITH_DEFAULT = re.compile(r"(\s*\w+)\s*=(?!=)")
 _STRIDED = re.compile(r"[\s,]*(?<![=\w])strided\b")
-_PARTIAL = re.compile(r"^[\s,]*partial\b|(?<=[\w)])[\s,]+partial$")
+_UNWRITTEN = re.compile(r"^[\s,]*(partial|zeroed)\b|(?<=[\w)])[\s,]+(partial|zeroed)$")
 _LINE = re.compile(r"[\s,]*line\s*=(?!=)")
 
 
@@ -56,13 +56,7 @@ def read_argument(name: str, span: Span, declaration: Code, is_temporary: bool =
     closing = _closing_bracket(rest)
     shape = rest.part(1, closing)
     options = rest.part(closing + 1, len(rest.text))
-    if partial := None if is_temporary else _PARTIAL.search(options.text):
-        if direction != "out":
-            help = "an `inout` tensor keeps the caller's values where nothing is written" * (direction == "inout")
-            raise error("only an `out` tensor can be `partial`", options.part(*partial.span()).span, help)
-        options = (
-            options.part(0, partial.start()) if partial.start() else options.part(partial.end(), len(options.text))
-        )
+    word, options = _word_for_unwritten(options, direction, is_temporary)
     if is_strided := bool(_STRIDED.search(options.text)) and not is_temporary:
         if not _STRIDED.fullmatch(options.text):
             help = "its elements need not lie side by side; read a line with `load(x[i], j, L)`"
@@ -75,7 +69,23 @@ def read_argument(name: str, span: Span, declaration: Code, is_temporary: bool =
         raise error(f"a tensor can have at most {MAX_AXES} axes", shape.span)
     if line is not None and not axes:
         raise error("`line=` divides the last axis, and this tensor has no axes", line.span)
-    return argument._replace(is_partial=bool(partial))
+    return argument._replace(is_partial=word == "partial", is_zeroed=word == "zeroed")
+
+
+def _word_for_unwritten(options: Code, direction: str, is_temporary: bool) -> tuple[str, Code]:
+    """`partial`, `zeroed` or nothing, and the other options."""
+    if not (found := _UNWRITTEN.search(options.text)):
+        return "", options
+    word, span = found[1] or found[2], options.part(*found.span()).span
+    if direction != "out":
+        help = "an `inout` tensor keeps the caller's values where nothing is written" * (direction == "inout")
+        raise error(f"only an `out` tensor{' or a temporary' * (word == 'zeroed')} can be `{word}`", span, help)
+    if is_temporary and word == "partial":
+        raise error("only an `out` tensor can be `partial`", span, "a temporary may always be left partly unwritten")
+    rest = options.part(0, found.start()) if found.start() else options.part(found.end(), len(options.text))
+    if _UNWRITTEN.search(rest.text):
+        raise error("a tensor can be `partial` or `zeroed`, not both", span, "a `zeroed` one need not be written whole")
+    return word, rest
 
 
 def dimensions(argument: Argument) -> list[ast.expr]:
@@ -115,7 +125,7 @@ def _line_size(options: Code) -> Code | None:
         return None
     if (found := _LINE.match(options.text)) is None:
         help = "write all the axes in one pair of brackets: `[m, n]`" if options.text[0] == "[" else ""
-        raise error("only `line=L`, `strided` or `partial` can follow the shape", options.span, help)
+        raise error("only `line=L`, `strided`, `partial` or `zeroed` can follow the shape", options.span, help)
     line = options.part(found.end(), len(options.text))
     line.expression()
     return line

@@ -83,11 +83,20 @@ _Sources = Annotated[dict[str, SourceKeys], Field(min_length=1)] | None
 
 
 class StageKeys(Model):
-    """One of a strategy's launches."""
+    """One of a strategy's launches, or a group of them."""
 
+    repeat: str | int | None = Field(default=None, description="How many times it runs: a formula, as in a grid.")
+    trip: str | None = Field(default=None, description="A name for the number of each trip, from 0.")
+    swap: list[Any] | None = Field(
+        default=None, description="Two tensors whose names are exchanged after each trip, or a list of such pairs."
+    )
+    start: dict[str, str] | None = Field(
+        default=None, description="For a tensor, the `in` tensor whose values it has when the first trip starts."
+    )
     launch: LaunchKeys | None = Field(default=None, description=_LAUNCH)
     body: str | None = Field(default=None, description=_BODY)
     sources: _Sources = Field(default=None, description=_SOURCES)
+    launches: "Annotated[dict[str, StageKeys], Field(min_length=1)] | None" = Field(default=None, description=_LAUNCHES)
 
 
 _Launches = Annotated[dict[str, StageKeys], Field(min_length=1)] | None

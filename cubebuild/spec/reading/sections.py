@@ -22,15 +22,17 @@ class SectionReader:
         elements: Mapping[str, Element],
         declared: Mapping[str, Span],
         problems: Problems,
+        trips: tuple[str, ...] = (),
     ) -> None:
         self.document = document
         self.loc = loc
         self.elements = elements
         self.declared = dict(declared)
         self.problems = problems
+        self.trips = trips  # of the repeats that it is in
 
     def within(self, *loc: str) -> "SectionReader":
-        return SectionReader(self.document, (*self.loc, *loc), self.elements, self.declared, self.problems)
+        return SectionReader(self.document, (*self.loc, *loc), self.elements, self.declared, self.problems, self.trips)
 
     def get(self, key: str) -> "str | Mapping[str, object]":
         """The text or the mapping under a key, which is empty if the key is absent."""
@@ -40,8 +42,10 @@ class SectionReader:
         return self.document.span(*self.loc, *loc, key=True)
 
     def declare(self, *loc: str) -> str:
-        span = self.key_span(*loc)
-        name = variable_name(loc[-1], span)
+        return self.declare_at(loc[-1], self.key_span(*loc))
+
+    def declare_at(self, text: str, span: Span) -> str:
+        name = variable_name(text, span)
         if name in self.declared:
             first, second = sorted((self.declared[name], span))
             help = "arguments, variants and tune values share one scope"
@@ -71,7 +75,9 @@ class SectionReader:
         extent = self.expressions("launch", "units" if counts_units else "cubes")
         cluster_dim = self.expressions("launch", "cluster_dim")
         resident = next(iter(self.expressions("launch", "resident")), None)
-        return Launch(self.expressions("launch", "cube_dim"), extent, counts_units, span, cluster_dim, resident)
+        return Launch(
+            self.expressions("launch", "cube_dim"), extent, counts_units, span, cluster_dim, resident, self.trips
+        )
 
     def targets(self) -> dict[str, Span] | None:
         items = item_locs(self.document, *self.loc, "targets")

@@ -9,6 +9,7 @@ from random import Random
 
 from cubebuild.ir import walk
 from cubebuild.ir.nodes import Apply, Expr, Range
+from cubebuild.ir.order import Repeat, Step, repeats
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.simulator import PLANE_WIDTHS
@@ -29,6 +30,7 @@ _HIGHEST_COST = 1 << 22
 _WORK_PER_ELEMENT = 8
 _MOST_UNITS = 1 << 19  # a whole cube for each of very many short rows is slow to simulate, and shows nothing new
 _REPAIRS = 40
+_MOST_LAUNCHES = 200  # in the repeats of one test
 
 
 class SizeSpace:
@@ -41,6 +43,8 @@ class SizeSpace:
         conditions = [requirement.condition for requirement in signature.requirements]
         formulas = [*conditions, *(dimension for tensor in signature.buffers for dimension in tensor.shape)]
         formulas += [count for grid in self.grids for count in grid.cubes]
+        formulas += [repeat.trips for repeat in repeats(program.order)]
+        self.order = program.order
         read = {name for formula in formulas for name in formula.names}
         scalars = [p for p in signature.parameters if not p.is_tensor and p.type.element.is_int and p.name in read]
         self.largest = dict.fromkeys(signature.sizes, signature.largest_size)
@@ -142,6 +146,8 @@ class SizeSpace:
 
         A scalar counts twice in that, since it is often the side of a window.
         """
+        if (launches := _launches(self.order, sizes)) > _MOST_LAUNCHES:
+            return _HIGHEST_COST + launches
         try:
             elements = sum(math.prod(shape_of(tensor, sizes)) for tensor in self.signature.buffers)
         except ShapeError:
@@ -163,6 +169,19 @@ def _steps(program: Program, formulas: Iterable[Formula]) -> list[int]:
         tiles |= set(PLANE_WIDTHS if kernel.sources or walk.uses_planes(kernel.body) else ())
     steps = {step * line for step in (1, *shares, *tiles) for line in lines}
     return sorted(step for step in steps if 0 < step <= _LARGEST_STEP)
+
+
+def _launches(steps: Iterable[Step], sizes: Sizes) -> int:
+    """A repeat whose count the sizes do not settle is taken as one trip."""
+    total = 0
+    for step in steps:
+        if isinstance(step, Repeat):
+            trips = 1
+            with suppress(FormulaError):
+                trips = max(int(step.trips.evaluate(sizes)), 0)
+            total += trips * _launches(step.steps, sizes)
+        total += isinstance(step, int)
+    return total
 
 
 def _strides(kernel: Kernel) -> Iterator[int]:
