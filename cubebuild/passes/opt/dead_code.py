@@ -1,4 +1,4 @@
-"""Drops locals and private arrays that nothing reads, and branches that are left empty."""
+"""Drops locals and private arrays that nothing reads, and branches and counted loops that are left empty."""
 
 from dataclasses import replace
 
@@ -40,7 +40,9 @@ def _without(block: Block, dead: set[Variable]) -> Block:
                 if not all(isinstance(each, Comment) for each in then + otherwise):
                     kept.append(If(condition, then, otherwise, statement.span))
             case While():
-                kept.append(replace(statement, body=_without(statement.body, dead)))
+                body = _without(statement.body, dead)
+                if not statement.advance or not all(isinstance(each, Comment) for each in body):
+                    kept.append(replace(statement, body=body))
             case Effect(result=result) if result in dead:
                 kept += [replace(statement, result=None)] if statement.places else []
             case _ if walk.written(statement) not in dead:
