@@ -60,6 +60,7 @@ _BY_NAMES = {
     ],
     "histogram": [Workload({"n": 1 << 24, "bins": 256})],
     "top_k": [Workload({"rows": 256, "n": 32000, "k": 50})],
+    "compact": [_VECTOR],
     "fft": [Workload({"rows": 4096, "n": 1024})],
 }
 _WORKLOADS = {name: workloads for names, workloads in _BY_NAMES.items() for name in names.split()}
