@@ -74,7 +74,7 @@ class Lines(Model):
     overloads: bool = Field(default=False, description="Missing operators are defined as C++ overloads.")
     masks: bool = Field(default=False, description="A line of bool is a line of integers that are 0 or -1.")
     bitcast_bytes: int = Field(
-        default=0, description="Up to this size, `bitcasts` can change a line's number of lanes."
+        default=0, description="Up to this size, `bitcasts` can change a line's lanes, or make it one word."
     )
     compared_bytes: int | None = Field(default=None, description="Larger lines call the shell's `lt_f32x8` and so on.")
     registers: Registers = Field(default_factory=Registers, description="Where only the compiler knows their size.")

@@ -22,3 +22,10 @@ def test_a_bitcast_that_keeps_the_lanes_stays():
 def test_the_cpu_casts_a_whole_line():
     body = "store(y, 0, bitcast(line(u32, 4), load(x, 0, 16)))"
     assert leaves_alone("bitcasts", body, **plainly("cpu", args=tensors("i8", "u32")))
+
+
+def test_the_cpu_moves_four_bytes_as_a_word_and_never_widens_them():
+    body = "store(y, 0, bitcast(line(u8, 4), bitcast(u32, load(x, 0, 4)) + 1))"
+    text = ir_after("promote", body, **plainly("cpu", args=tensors("u8", "u8")))
+    assert text.count("bitcast") == 2
+    assert "line(u32" not in text and "u32(" not in text

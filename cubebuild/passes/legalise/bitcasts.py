@@ -16,7 +16,8 @@ class LowerBitcasts(TargetRewriter):
         if expr.op != "bitcast" or expr.type.line == expr.args[0].type.line:
             return super().apply(expr)
         source, result = expr.args[0].type, expr.type
-        if source.lanes > 1 and result.lanes > 1 and source.size <= self.lines.bitcast_bytes:
+        is_whole = all(each.lanes > 1 or (not each.line and each.element.bits >= 32) for each in (source, result))
+        if is_whole and source.size <= self.lines.bitcast_bytes:
             whole = build.bitcast(self.expr(expr.args[0]), _as_integers(source))
             return build.bitcast(Apply("bitcast", (whole,), _as_integers(result), expr.span), result)
         old, new = integer(8 * source.element.size), integer(8 * result.element.size)

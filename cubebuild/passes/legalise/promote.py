@@ -87,9 +87,8 @@ class Promote(TargetRewriter):
             return super().apply(expr)
         if expr.op == "cast":
             return self._cast(expr.args[0], element)
-        if expr.op == "bitcast" and expr.type.line != expr.args[0].type.line:
-            whole = Apply("bitcast", (self._for_storage(expr.args[0], source),), expr.type)
-            return build.cast(whole, self.carrier(element))
+        if regrouped := self._regrouped(expr):
+            return build.cast(regrouped, self.carrier(element))
         if expr.op == "bitcast":
             if isinstance(first := expr.args[0], Load) and self._is_reinterpreted(first, expr.type):
                 return build.cast(Apply("bitcast", (self._raw_load(first),), expr.type), self.carrier(element))
@@ -97,6 +96,12 @@ class Promote(TargetRewriter):
         if element.is_int and expr.op != "if":
             return self._integer_operation(expr, element)
         return super().apply(expr)
+
+    def _regrouped(self, expr: Expr) -> Expr | None:
+        """A bitcast to another number of lanes, with both sides in their own bytes."""
+        if isinstance(expr, Apply) and expr.op == "bitcast" and expr.type.line != expr.args[0].type.line:
+            return Apply("bitcast", (self._for_storage(expr.args[0], expr.args[0].type.element),), expr.type)
+        return None
 
     def _is_reinterpreted(self, load: Load, type: Type) -> bool:
         """Whether narrow integers change their sign as they are read, so that one instruction extends them."""
@@ -180,6 +185,8 @@ class Promote(TargetRewriter):
             and not self._converts(stored)
         ):
             return self._raw_load(original)
+        if stored == element and (regrouped := self._regrouped(original)):
+            return regrouped
         if stored != element:
             return _narrowed(
                 build.cast(self.expr(original), U32) if element.is_bool else self._to_bits(original, False), stored
