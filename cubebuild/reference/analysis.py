@@ -65,7 +65,7 @@ class ErrorAnalysis:
 
     def run(self, computation: Computation) -> dict[str, list[Estimate]]:
         """For each result its estimate, and after that any others that are right too."""
-        self.lean, self.can_tip = 0, False
+        self.lean, self.can_tip, computation = 0, False, computation.at(self.given)
         runs = [interpret(computation, self.estimate)]
         for lean in (-1, 1) if self.can_tip else ():
             self.lean = lean

@@ -39,11 +39,12 @@ Randomness = Callable[[], tuple[np.random.Generator, tuple[int, ...]]]
 
 def evaluate(computation: Computation, given: Inputs, randomness: Randomness | None = None) -> dict[str, Array]:
     """Each result, widened and not yet broadcast. Raises SpecError at an expression that has no value for this data."""
-    return interpret(computation, lambda step, operands: value_of(step, operands, given, randomness))
+    return interpret(computation.at(given), lambda step, operands: value_of(step, operands, given, randomness))
 
 
 def interpret(computation: Computation, meaning: Callable[[Step, list[V]], V]) -> dict[str, V]:
     """Gives each step a meaning from those of its operands, and keeps it only until its last use."""
+    assert computation.written_out is None, "its trips are made up"
     steps = computation.steps
     last_use = {operand: number for number, step in enumerate(steps) for operand in step.operands}
     last_use |= {result.step: len(steps) for result in computation.results.values()}

@@ -42,6 +42,11 @@ def shapes_in(compute: Computation, signature: Signature, values: Mapping[str, N
     parameters = {parameter.name: parameter for parameter in signature.parameters}
     found = []
 
+    def count(name: str) -> Number:
+        if name not in values:
+            raise SpecError
+        return values[name]
+
     def follow(step: Step, operands: list[Array]) -> Array:
         if not isinstance(step.term, Given):
             result = _outline(step, operands)
@@ -57,7 +62,7 @@ def shapes_in(compute: Computation, signature: Signature, values: Mapping[str, N
     if any(compute.steps[index].type.element.is_bool for index in indices):
         return None
     try:
-        interpret(compute, follow)
+        interpret(compute.at(count), follow)
     except SpecError:
         return None
     return found

@@ -51,11 +51,31 @@ def test_a_loop_is_written_out(spec_of):
     assert case.expected["y"].array.tolist() == [32, 40]
 
 
+@pytest.mark.parametrize(("steps", "wanted"), [(-1, [3, 4]), (0, [3, 4]), (1, [6, 8]), (4, [59, 75])])
+def test_sizes_and_scalars_count_trips_anew_for_each_case(spec_of, steps, wanted):
+    args = {"x": "in i32[n]", "steps": "i32", "y": "out i32[n]"}
+    compute = "def run(v, count):\n    for i in range(count):\n        v = 2 * v + i\n    return v\ny = run(x, steps)"
+    compute += "\nfor i in range(n - 1, 0, -1):\n    y += 2 * i - 2"
+    [case] = cases_of(spec_of(args, compute, f"{{inputs: {{x: [3, 4], steps: {steps}}}}}"))
+    assert case.expected["y"].array.tolist() == wanted
+
+
+def test_no_kernel_derives_from_trips_that_a_call_counts(tmp_path):
+    text = "kernel: k\nargs: {y: 'inout f32[n]'}\ncompute: |\n  for i in range(n):\n    y = y * 2"
+    assert "compile time" in only_error(compile_spec, write_spec(tmp_path, text))[1]
+
+
 @pytest.mark.parametrize(
     ("header", "says"),
-    [("range(n)", "compile time"), ("range(0.5)", "integers"), ("range(0, 1, 0)", "step"), ("x", "runs over")],
+    [
+        ("range(n + x[0])", "compile time"),
+        ("range(0.5)", "integers"),
+        ("range(n / 2)", "integers"),
+        ("range(0, 1, 0)", "step"),
+        ("x", "runs over"),
+    ],
 )
-def test_a_loop_has_fixed_bounds(spec_of, header, says):
+def test_no_data_decides_the_bounds_of_a_loop(spec_of, header, says):
     path = spec_of({"x": "in i32[n]", "y": "out i32[n]"}, f"for i in {header}:\n    y = x", "{sizes: {n: 1}}")
     assert says in only_error(compile_spec, path)[1]
 

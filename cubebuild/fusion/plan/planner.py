@@ -35,7 +35,7 @@ def declared_names(spec: KernelSpec) -> list[str]:
 
 def plan(spec: KernelSpec, variant: Variant) -> FusionPlan:
     signature = signature_of(spec, variant)
-    computation = read_compute(spec, variant, signature)
+    computation = read_compute(spec, variant, signature, derives=True)
     assert computation is not None
     graph = trace(computation, signature)
     refine_means(graph)

@@ -6,7 +6,7 @@ into a `Computation`: one operation a step, each with its types. The reference a
 
 from collections.abc import Callable, Iterator
 from types import EllipsisType
-from typing import Literal, NamedTuple, assert_never, get_args
+from typing import Literal, NamedTuple, SupportsInt, assert_never, get_args
 
 from cubebuild.ir.types import Element
 from cubebuild.spec.compute.reductions import REDUCERS, Reducer
@@ -145,6 +145,13 @@ class Step(NamedTuple):
 class Computation(NamedTuple):
     steps: tuple[Step, ...]  # each reads only those before it
     results: dict[str, Local]  # an argument's is its `store`, not yet broadcast to its shape
+    # If sizes or scalars count the trips of a loop, this writes it out for their values. The steps above then have the
+    # right types, and a made-up number of trips.
+    written_out: "Callable[[Callable[[str], int]], Computation] | None" = None
+
+    def at(self, value_of: Callable[[str], SupportsInt]) -> "Computation":
+        """For one call's sizes and scalars."""
+        return self.written_out(lambda name: int(value_of(name))) if self.written_out else self
 
     def terms(self) -> Iterator[Term]:
         return (step.term for step in self.steps)

@@ -1,21 +1,29 @@
 """Reads `compute` and the expressions in tests, and finds every error in them that does not depend on data."""
 
+from functools import partial
+
 from cubebuild.ir.program import Signature
 from cubebuild.spec.code import Code
 from cubebuild.spec.compute.computation import Computation
 from cubebuild.spec.compute.elaborate import elaborate
-from cubebuild.spec.compute.statements import StatementReader
+from cubebuild.spec.compute.statements import Counts, StatementReader
 from cubebuild.spec.compute.terms import TermReader
 from cubebuild.spec.model import KernelSpec, Variant
 from cubebuild.support.diagnostics import Diagnostic, SpecError
 from cubebuild.support.phrases import did_you_mean
 
 
-def read_compute(spec: KernelSpec, variant: Variant, signature: Signature) -> Computation | None:
-    """Beside a body, `compute` may leave out an output that `ensure` or every test's `expect` covers."""
-    if spec.compute is None:
-        return None
-    reader = StatementReader(spec.compute, spec, variant, signature)
+def read_compute(spec: KernelSpec, variant: Variant, signature: Signature, derives: bool = False) -> Computation | None:
+    """Beside a body, `compute` may leave out an output that `ensure` or every test's `expect` covers.
+
+    If a kernel `derives` from it, the trips of every loop must be known at compile time.
+    """
+    return _read(spec, variant, signature, None if derives else "later") if spec.compute else None
+
+
+def _read(spec: KernelSpec, variant: Variant, signature: Signature, counts: Counts) -> Computation:
+    assert spec.compute is not None
+    reader = StatementReader(spec.compute, spec, variant, signature, counts)
     reader.block(spec.compute.statements())
     reader.problems.raise_any()
     for output in (parameter for parameter in signature.parameters if parameter.is_output):
@@ -24,7 +32,10 @@ def read_compute(spec: KernelSpec, variant: Variant, signature: Signature) -> Co
             with reader.problems.collect():
                 raise _unassigned(reader, output.name)
     reader.problems.raise_any()
-    return elaborate(reader.bindings, reader.results, signature)
+    computation = elaborate(reader.bindings, reader.results, signature)
+    if reader.has_made_up_trips:
+        return computation._replace(written_out=partial(_read, spec, variant, signature))
+    return computation
 
 
 def whole_compute(spec: KernelSpec, variant: Variant, signature: Signature) -> Computation | None:

@@ -1,13 +1,14 @@
 """The statements of `compute` and of its functions. Loops are written out, and calls are inlined."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature
+from typing import Literal
 
 from cubebuild.ir import program
 from cubebuild.spec.code import Code
 from cubebuild.spec.compute.assignment import as_declared, assigned, owner_of
-from cubebuild.spec.compute.computation import Local, Term
+from cubebuild.spec.compute.computation import Given, Local, Term
 from cubebuild.spec.compute.meanings import Evaluated, Function, Group, described
 from cubebuild.spec.compute.terms import TermReader
 from cubebuild.spec.model import KernelSpec, Variant
@@ -18,6 +19,9 @@ MAX_ITERATIONS = 1000
 MAX_CALLS = 5000
 MAX_CALL_DEPTH = 24
 
+# The values of the sizes and integer scalars, for the bounds of loops. With None, no bound may read one.
+Counts = Callable[[str], int] | Literal["later"] | None
+
 
 class _Returned(Exception):
     def __init__(self, value: Evaluated) -> None:
@@ -25,8 +29,11 @@ class _Returned(Exception):
 
 
 class StatementReader(TermReader):
-    def __init__(self, code: Code, spec: KernelSpec, variant: Variant, signature: program.Signature) -> None:
+    def __init__(
+        self, code: Code, spec: KernelSpec, variant: Variant, signature: program.Signature, counts: Counts = None
+    ) -> None:
         super().__init__(code, spec, variant, signature, in_test=False)
+        self.counts, self.has_made_up_trips = counts, False
         self.parameters = {parameter.name: parameter for parameter in signature.parameters}
         self.fixed = dict.fromkeys(signature.sizes, "a size") | dict.fromkeys(variant.settings, "a variant")
         self.problems = Problems()
@@ -73,13 +80,11 @@ class StatementReader(TermReader):
 
     def repeat(self, counter: str, bounds: list[ast.expr], body: list[ast.stmt], node: ast.For) -> None:
         """The loop is written out, so its counter is a compile-time number."""
-        numbers: list[int] = []
-        for bound in bounds:
-            number = self.constant(bound, "a bound of `range`", "work along an axis with `sum` or `cumsum`")
-            if type(number) is not int or (number == 0 and len(numbers) == 2):
-                raise self.error(f"`range` takes integers, and a step other than 0; this is `{number}`", bound)
-            numbers.append(number)
-        values = range(*numbers)[: MAX_ITERATIONS + 1]
+        numbers = [self.bound(each, is_step=at == 2) for at, each in enumerate(bounds)]
+        known = [1 if number is None else number for number in numbers]
+        values = range(*known)[: MAX_ITERATIONS + 1]
+        if None in numbers:  # a second trip shows the types that the first leaves
+            values, self.has_made_up_trips = range(values.start, values.start + 2 * values.step, values.step), True
         self.iterations += len(values)
         if self.iterations > MAX_ITERATIONS:
             raise self.error(f"the loops of `compute` run more than the limit of {MAX_ITERATIONS:,} times", node.iter)
@@ -87,6 +92,29 @@ class StatementReader(TermReader):
             self.bind(counter, value, node.target)
             for statement in body:  # the first error ends the loop, which would only repeat it
                 self.statement(statement)
+
+    def bound(self, node: ast.expr, is_step: bool) -> int | None:
+        """None if it reads a size or a scalar whose value comes later."""
+        scalars = (each.name for each in self.parameters.values() if not each.is_tensor and each.type.element.is_int)
+        countable = {*self.signature.sizes, *scalars} if self.counts else set()
+        meanings = {each.id: self.scope.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)}
+        read = {
+            name: each.name for name, each in meanings.items() if isinstance(each, Given) and each.name in countable
+        }
+        if read and not callable(self.counts):
+            type = self.type_of(self.term(node))
+            if type.element.is_int and not type.rank and not any(map(self.is_data, meanings.keys() - read.keys())):
+                return None
+        help = "beside a body it may also read sizes and integer scalars; work along an axis with `sum` or `cumsum`"
+        values = {name: self.counts(given) if callable(self.counts) else 1 for name, given in read.items()}
+        with self.in_scope(self.scope | values):
+            number = self.constant(node, "a bound of `range`", help)
+        if not isinstance(number, int) or isinstance(number, bool) or (number == 0 and is_step):
+            raise self.error(f"`range` takes integers, and a step other than 0; this is `{number}`", node)
+        return number
+
+    def is_data(self, name: str) -> bool:
+        return isinstance(self.scope.get(name), Given | Local)
 
     def assign(self, targets: list[ast.expr], value: ast.expr) -> None:
         for target in targets:
