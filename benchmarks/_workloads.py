@@ -61,6 +61,12 @@ _BY_NAMES = {
     "histogram": [Workload({"n": 1 << 24, "bins": 256})],
     "top_k": [Workload({"rows": 256, "n": 32000, "k": 50})],
     "compact": [_VECTOR],
+    "resize": [
+        Workload({"height": 2160, "width": 3840, "new_height": 720, "new_width": 1280}),
+        Workload({"height": 720, "width": 1280, "new_height": 2160, "new_width": 3840}),
+    ],
+    "blur": [Workload({"height": 2160, "width": 3840, "radius": 6})],
+    "spmv": [Workload({"rows": 1 << 18, "cols": 1 << 18, "entries": 1 << 22})],
     "fft": [Workload({"rows": 4096, "n": 1024})],
 }
 _WORKLOADS = {name: workloads for names, workloads in _BY_NAMES.items() for name in names.split()}
