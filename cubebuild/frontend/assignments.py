@@ -2,10 +2,10 @@
 
 import ast
 
-from cubebuild.frontend import attributes, expressions, merge_variables, names, operands, overloads, views
+from cubebuild.frontend import attributes, expressions, merge_variables, names, operands, overloads, records, views
 from cubebuild.frontend.lane_names import lanes_named
 from cubebuild.frontend.state import Lowering
-from cubebuild.frontend.values import Items, Object, Value, View, describe
+from cubebuild.frontend.values import Items, Object, Record, Value, View, describe
 from cubebuild.frontend.views import LValue
 from cubebuild.ir import build
 from cubebuild.ir.nodes import Apply, Assign, Expr
@@ -25,7 +25,7 @@ def lower(cx: Lowering, node: ast.Assign | ast.AugAssign | ast.AnnAssign) -> Non
         type = expressions.evaluate(cx, node.annotation)
         if not isinstance(type, Type):
             raise cx.error(f"expected a type, found {describe(type)}", node.annotation)
-        value = operands.coerce(value, type, cx.span(node.value), f"`{ast.unparse(node.target)}`")
+        value = records.fitted(value, type, (), f"`{ast.unparse(node.target)}`", cx.span(node.value))
     if len(targets) > 1:
         value = merge_variables.copy_of(cx, value, "assigned", cx.span(node))
     for target in targets:
@@ -89,6 +89,9 @@ def _unpack(cx: Lowering, targets: list[ast.expr], value: Value, source: ast.exp
 
 def _set_attribute(cx: Lowering, base: Value | LValue, value: Value, target: ast.Attribute, source: ast.expr) -> None:
     span, letters = cx.span(target), target.attr
+    if attributes.holds_fields(base, letters):
+        _set_member(cx, base, value, target, source)
+        return
     if not (isinstance(base, LValue | Expr) and base.type.line and lanes_named(letters)):
         _set_field(cx, views.read(base, span) if isinstance(base, LValue) else base, letters, value, target)
         return
@@ -102,6 +105,17 @@ def _set_attribute(cx: Lowering, base: Value | LValue, value: Value, target: ast
     line = line if merge_variables.is_stable(line) else cx.let(letters, line, span)  # it may read those lanes
     for lane, place in enumerate(places):
         _write(cx, place, build.lane(line, lane), target, source)
+
+
+def _set_member(
+    cx: Lowering, base: Record | LValue | View, value: Value, target: ast.Attribute, source: ast.expr
+) -> None:
+    if isinstance(base, View) and base.axes:
+        raise cx.error("cannot assign to a field of many structs at once", target, "give an index for every axis")
+    place = records.field_of(cx, base, target.attr, cx.span(target))
+    if not records.is_assignable(place):
+        raise cx.error("cannot assign to a field of this struct", target, "copy the struct to a variable first")
+    records.assign(cx, place, value, f"the field `{target.attr}`", cx.span(target), cx.span(source))
 
 
 def _set_field(cx: Lowering, owner: Value, field: str, value: Value, node: ast.Attribute) -> None:
@@ -138,6 +152,9 @@ def _checked(cx: Lowering, found: Value | LValue, target: ast.expr) -> LValue | 
 
 
 def _write(cx: Lowering, place: LValue | Apply, value: Value, target: ast.expr, source: ast.expr) -> None:
+    if isinstance(place, LValue) and place.type.element.is_struct:
+        records.assign(cx, place, value, f"`{place.view.arrays[0].label}[...]`", cx.span(target), cx.span(source))
+        return
     if isinstance(place, LValue):
         views.write(cx, place, value, cx.span(target), cx.span(source))
         return
@@ -166,7 +183,7 @@ def _augment(cx: Lowering, node: ast.AugAssign) -> None:
         place = place._replace(view=merge_variables.evaluated_once(cx, place.view))
     mark = len(cx.out)
     change = expressions.evaluate(cx, node.value)
-    old = names.as_of(cx, views.read(place, cx.span(target)) if isinstance(place, LValue) else place, mark)
+    old = names.as_of(cx, records.value_at(cx, place, cx.span(target)), mark)
     combined = overloads.binary(cx, node.op, old, change, node)
     if isinstance(place, LValue):
         place = place._replace(view=names.as_of(cx, place.view, mark))
@@ -180,7 +197,7 @@ def _augment_attribute(cx: Lowering, target: ast.Attribute, node: ast.AugAssign)
     found = attributes.locate(cx, base, target)
     mark = len(cx.out)
     change = expressions.evaluate(cx, node.value)
-    old = names.as_of(cx, views.read(found, cx.span(target)) if isinstance(found, LValue) else found, mark)
+    old = names.as_of(cx, records.value_at(cx, found, cx.span(target)), mark)
     if overloads.in_place(cx, node.op, old, change, node):
         return
     combined = overloads.binary(cx, node.op, old, change, node)

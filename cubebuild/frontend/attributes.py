@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
-from cubebuild.frontend import expressions, merge_variables, names, views
+from cubebuild.frontend import expressions, merge_variables, names, records, views
 from cubebuild.frontend.lane_names import lanes_named
 from cubebuild.frontend.modules import members
 from cubebuild.frontend.state import Lowering
-from cubebuild.frontend.values import Class, Items, Limit, Object, Routine, Value, View, describe
+from cubebuild.frontend.values import Class, Items, Limit, Object, Record, Routine, Value, View, describe
 from cubebuild.frontend.views import LValue
 from cubebuild.ir import build, composites
 from cubebuild.ir.constants import constant
@@ -17,6 +18,7 @@ from cubebuild.support.diagnostics import Span
 from cubebuild.support.phrases import did_you_mean
 from cubebuild.symbolic.formula import Number
 
+_OF_VIEWS = ("shape", "size", "flat")
 _OF_TYPES: dict[str, Callable[[Type], Value]] = {
     "min": lambda type: _limit(type.element.min, type.element),
     "max": lambda type: _limit(type.element.max, type.element),
@@ -36,10 +38,19 @@ _OF_TYPES: dict[str, Callable[[Type], Value]] = {
 def locate(cx: Lowering, base: Value | LValue, node: ast.Attribute) -> Value | LValue:
     """As `get`, but a swizzle reads only the lanes of memory that it names, and a single lane is not read yet."""
     span = cx.span(node)
+    if holds_fields(base, node.attr):
+        return records.field_of(cx, base, node.attr, span)
     if not (isinstance(base, LValue | Expr) and base.type.line and lanes_named(node.attr)):
         return get(cx, views.read(base, span) if isinstance(base, LValue) else base, node.attr, node)
     lanes = swizzled(cx, base, node)
     return lanes[0] if len(lanes) == 1 else joined(lanes, span)
+
+
+def holds_fields(base: Value | LValue, name: str) -> TypeGuard[Record | LValue | View]:
+    """Whether the attribute is a field of a struct. Those of a view itself come first."""
+    if isinstance(base, View):
+        return base.item.element.is_struct and not (base.axes and name in _OF_VIEWS)
+    return isinstance(base, Record) or (isinstance(base, LValue) and base.type.element.is_struct)
 
 
 def swizzled(cx: Lowering, line: LValue | Expr, node: ast.Attribute) -> list[LValue | Expr]:
@@ -68,6 +79,8 @@ def get(cx: Lowering, value: Value, name: str, node: ast.AST) -> Value:
             return composites.part(value, name)
     match value:
         case Type():
+            if value.element.is_struct and name in ("min", "max"):
+                raise cx.error(f"a struct has no `.{name}`", node)
             if name in _OF_TYPES:
                 return _OF_TYPES[name](value)
             known += _OF_TYPES
@@ -78,7 +91,7 @@ def get(cx: Lowering, value: Value, name: str, node: ast.AST) -> Value:
                 return views.length(views.size(value, cx.compilation.index))
             if name == "flat":
                 return views.flat(value, cx.compilation.index, cx.span(node))
-            known += ("shape", "size", "flat")
+            known += _OF_VIEWS
         case Object(of, fields):
             known += (
                 fields.settled if fields.settled is not None else (key for scope, key in cx.live if scope is fields)

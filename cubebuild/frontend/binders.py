@@ -23,7 +23,8 @@ def is_only_changed_in_place(name: str, of: ast.ClassDef, body: Iterable[ast.AST
 
 
 def count_binders(body: Sequence[ast.stmt]) -> Counter[str]:
-    """The most statements that bind each name on one path. Fields count as `.name`, lane writes as `name[]`.
+    """The most statements that bind each name on one path. Fields count as `.name`, lane writes as `name[]`,
+    and a write to any part of what may be a struct as `name{}`.
 
     The arms of an `if` do not add up, since a compile-time condition keeps only one.
     """
@@ -43,6 +44,8 @@ def count_binders(body: Sequence[ast.stmt]) -> Counter[str]:
                 counts += count_binders(inner)
             case ast.Assign(targets):
                 counts.update(name for target in targets for name in _targets(target))
+            case ast.Expr(ast.Call(ast.Name("store"), [target, *_])):
+                counts.update(_holders(target))
             case ast.AnnAssign(target):
                 counts.update(_targets(target))
             case ast.AugAssign(target):
@@ -57,6 +60,22 @@ def _name_bound_by(node: ast.AST) -> str | None:
 
 
 def _targets(target: ast.expr) -> Iterator[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        for item in target.elts:
+            yield from _targets(item)
+    yield from _own_targets(target)
+    yield from _holders(target)
+
+
+def _holders(part: ast.expr) -> Iterator[str]:
+    """The names and fields that lie before a dot on the way to this part."""
+    if isinstance(part, ast.Attribute) and isinstance(part.value, ast.Name | ast.Attribute):
+        yield f"{next(_own_targets(part.value))}{{}}"
+    if isinstance(part, ast.Attribute | ast.Subscript):
+        yield from _holders(part.value)
+
+
+def _own_targets(target: ast.expr) -> Iterator[str]:
     match target:
         case ast.Name(name):
             yield name
@@ -64,9 +83,6 @@ def _targets(target: ast.expr) -> Iterator[str]:
             yield f".{name}"
         case ast.Attribute(base, name):
             yield f"?.{name}"
-            yield from (f"{line}[]" for line in _targets(base) if lanes_named(name) and line[-1] != "]")
+            yield from (f"{line}[]" for line in _own_targets(base) if lanes_named(name) and line[-1] != "]")
         case ast.Subscript(ast.Name() | ast.Attribute() as base):
-            yield from (f"{name}[]" for name in _targets(base))
-        case ast.Tuple(items) | ast.List(items):
-            for item in items:
-                yield from _targets(item)
+            yield from (f"{name}[]" for name in _own_targets(base))

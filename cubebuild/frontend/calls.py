@@ -13,6 +13,7 @@ from cubebuild.frontend import (
     names,
     operands,
     overloads,
+    records,
     sharing,
     statements,
     strict,
@@ -60,6 +61,8 @@ def call(cx: Lowering, node: ast.Call, name: str) -> Value:
         return intrinsics.call(cx, callee.name, node, name if callee.name == "shared" else cx.qualified(name))
     args, keywords = arguments(cx, node)
     match callee:
+        case Type(element) if element.is_struct:
+            return records.construct(cx, element, args, keywords, cx.span(node))
         case Type() if not keywords:
             return casts.construct(callee, args, cx.span(node))
         case Routine():

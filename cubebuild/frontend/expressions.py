@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from cubebuild.frontend import attributes, calls, names, operands, overloads, views
+from cubebuild.frontend import attributes, calls, merge_variables, names, operands, overloads, records, views
 from cubebuild.frontend.builtins import clusters, intrinsics
 from cubebuild.frontend.modules import Definition, SourceModule, shipped_library_with
 from cubebuild.frontend.state import Frame, Lowering, Namespace
@@ -15,6 +15,7 @@ from cubebuild.frontend.values import (
     Items,
     Object,
     Operand,
+    Record,
     Routine,
     Value,
     View,
@@ -49,8 +50,7 @@ def evaluate(cx: Lowering, node: ast.expr, name: str = "") -> Value:
         case ast.Constant(bool() | int() | float() | complex() | str() | None as value):
             return value
         case ast.Subscript() | ast.Attribute():
-            found = locate(cx, node)
-            result = views.read(found, cx.span(node)) if isinstance(found, LValue) else found
+            result = records.value_at(cx, locate(cx, node), cx.span(node))
         case ast.BinOp(left, op, right):
             a, b = evaluate_all(cx, [left, right])
             result = overloads.binary(cx, op, a, b, node, name)
@@ -164,7 +164,9 @@ def locate(cx: Lowering, node: ast.expr) -> Value | LValue:
     if isinstance(node, ast.Attribute):
         return attributes.locate(cx, locate(cx, node.value), node)
     if not isinstance(node, ast.Subscript):
-        return evaluate(cx, node)
+        value = evaluate(cx, node)
+        is_passing = isinstance(value, Record) and not isinstance(node, ast.Name)  # a write must not reach its source
+        return merge_variables.copy_of(cx, value, "result", cx.span(node)) if is_passing else value
     return subscript(cx, locate(cx, node.value), node)
 
 
@@ -189,7 +191,7 @@ def subscript(cx: Lowering, base: Value | LValue, node: ast.Subscript) -> Value 
         return _item(cx, base, keys[0], node)
     if isinstance(base, LValue | Expr) and base.type.line and len(keys) == 1:
         return views.lane_of(base, views.lane_index(keys[0], base.type, cx.span(node.slice)), span)
-    shown = describe(views.read(base, span) if isinstance(base, LValue) else base)
+    shown = describe(records.value_at(cx, base, span))
     raise cx.error(f"cannot index {shown}{' with several indices' if len(keys) > 1 else ''}", node)
 
 

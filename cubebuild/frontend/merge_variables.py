@@ -16,13 +16,14 @@ from collections import Counter
 from collections.abc import Callable
 from typing import cast
 
-from cubebuild.frontend import operands, views
+from cubebuild.frontend import operands, records, views
 from cubebuild.frontend.state import FactsChanged, Key, Lowering, Namespace, Unknown
 from cubebuild.frontend.values import (
     AnyValue,
     Items,
     Object,
     Operand,
+    Record,
     UntypedChoice,
     Value,
     View,
@@ -51,7 +52,8 @@ def canonical(cx: Lowering, value: Value) -> Value:
 
 
 def _changes(instance: Object) -> bool:
-    return bool(instance.fields.merged.keys() & (instance.fields.rebound | instance.fields.lane_written))
+    fields = instance.fields
+    return bool(fields.merged.keys() & (fields.rebound | fields.lane_written | fields.part_written))
 
 
 def create(
@@ -63,6 +65,9 @@ def create(
         return (cx.temporary if is_temporary else cx.local)(
             name, cx.facts.types.get(key) or operands.typed(value, span).type
         )
+
+    if isinstance(value, Record):
+        return records.variable(cx, value.of, name, span)
 
     def part(label: str, item: Value) -> Value:
         if isinstance(item, Operand) and _is_fixed(item) and (*key, label) not in cx.facts.varying:
@@ -101,6 +106,9 @@ def assign(cx: Lowering, merged: Value, value: Value, key: Key, place: str, span
         raise error(message, span, "keep one object and update its fields, or set the fields in `__init__` only")
     if _outline(merged) != _outline(value):
         raise error(f"{place} is {describe(merged)} on one path and {describe(value)} on another", span)
+    if isinstance(merged, Record):
+        records.assign(cx, merged, value, place, span, span)
+        return
     if isinstance(merged, View) and isinstance(value, View):
         if not set(value.arrays) <= set(merged.arrays):
             cx.facts.choices[key] = tuple(dict.fromkeys((*merged.arrays, *value.arrays)))
@@ -113,7 +121,13 @@ def assign(cx: Lowering, merged: Value, value: Value, key: Key, place: str, span
 
 def copy_of(cx: Lowering, value: Value, name: str, span: Span) -> Value:
     """A copy of the value that later writes do not affect."""
-    return map_expressions(value, lambda expr, label: expr if is_stable(expr) else cx.let(label, expr, span), name)
+
+    def contents(view: View, label: str) -> View | None:
+        return None if records.is_read_only(view) else records.copy_of_array(cx, view, label, span)
+
+    return map_expressions(
+        value, lambda expr, label: expr if is_stable(expr) else cx.let(label, expr, span), name, contents
+    )
 
 
 def read_once(cx: Lowering, expr: Expr, name: str) -> Expr:
@@ -125,13 +139,24 @@ def evaluated_once(cx: Lowering, place: View) -> View:
     return map_expressions(place, lambda part, _: read_once(cx, part, "at"))
 
 
-def map_expressions(value: AnyValue, change: Callable[[Expr, str], Expr], name: str = "") -> AnyValue:
-    """The value with each expression in it changed. `change` is also given a name for that part."""
+def map_expressions(
+    value: AnyValue,
+    change: Callable[[Expr, str], Expr],
+    name: str = "",
+    contents: Callable[[View, str], View | None] = lambda *_: None,
+) -> AnyValue:
+    """The value with each expression in it changed. `change` is also given a name for that part.
+
+    The arrays of a struct are part of its value, and `contents` may give another for each.
+    """
     if isinstance(value, Expr):
         return cast(AnyValue, change(value, name))
     if isinstance(value, Object) and value.fields.is_object:
         return value  # a reference, unlike the copy in a merge variable, which the next assignment overwrites
-    parts = {label: map_expressions(part, change, f"{name}_{label}") for label, part in _parts(value).items()}
+    parts: dict[str, Value] = {}
+    for label, part in _parts(value).items():
+        other = contents(part, f"{name}_{label}") if isinstance(value, Record) and isinstance(part, View) else None
+        parts[label] = other or map_expressions(part, change, f"{name}_{label}", contents)
     return cast(AnyValue, _with_parts(value, parts))
 
 
@@ -163,6 +188,8 @@ def _parts(value: Value) -> dict[str, Value]:
             return {str(position): item for position, item in enumerate(values)}
         case View():
             return dict(view_parts(value))
+        case Record(of, values):
+            return {field.name: item for field, item in zip(of.fields, values, strict=True)}
         case UntypedChoice(_, condition, then, otherwise):
             return {"if": condition, "then": then, "else": otherwise}
         case Object(_, fields):
@@ -176,6 +203,8 @@ def _with_parts(value: Value, parts: dict[str, Value]) -> Value:
             return Items(tuple(parts.values()))
         case View():
             return with_view_parts(value, [part for part in parts.values() if isinstance(part, Expr)])
+        case Record(of):
+            return Record(of, tuple(parts.values()))
         case UntypedChoice():
             return UntypedChoice._make((value.op, *parts.values()))
         case Object(of, fields):
@@ -191,6 +220,9 @@ def _outline(value: Value) -> object:
             return "tuple", len(values)
         case Object(of):
             return of, sorted(_parts(value))
+        case Record(struct):
+            return struct
         case View():
-            return value.item, value.contiguous or len(value.axes) == 1, list(_parts(value))
+            depths = [each.depth for each in (*value.fixed, *value.axes)]
+            return value.item, value.contiguous or len(value.axes) == 1, list(_parts(value)), depths
     return value

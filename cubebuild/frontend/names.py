@@ -4,10 +4,10 @@ import ast
 import math
 from collections.abc import Sequence
 
-from cubebuild.frontend import merge_variables
+from cubebuild.frontend import fields, merge_variables, records
 from cubebuild.frontend.binders import bound_names, is_only_changed_in_place
 from cubebuild.frontend.state import AlreadyReported, FactsChanged, Flow, Lowering, Namespace, Unknown
-from cubebuild.frontend.values import AnyValue, Object, Operand, Value, is_compile_time
+from cubebuild.frontend.values import AnyValue, Object, Operand, Record, Value, View, is_compile_time
 from cubebuild.ir.effects import Effect
 from cubebuild.ir.nodes import Barrier, Declare, Expr, Load
 from cubebuild.ir.variables import Role, Variable
@@ -22,7 +22,8 @@ def bind(cx: Lowering, scope: Namespace, name: str, value: Value, span: Span, *,
     key, shown = (*scope.key, name), scope.variable_name(name)
     is_line = isinstance(value, Expr) and value.type.line is not None
     rebound = name in scope.rebound and (isinstance(value, Operand) or scope.is_object)
-    if rebound or key in cx.facts.varying or (is_line and name in scope.lane_written):
+    is_written = (is_line and name in scope.lane_written) or (isinstance(value, Record) and name in scope.part_written)
+    if rebound or key in cx.facts.varying or is_written:
         value = store(cx, scope, name, value, span)
     elif keep_name and isinstance(value, Expr) and not is_compile_time(value):
         is_named = isinstance(value, Variable) and value.role is Role.IMMUTABLE and value.name == cx.qualified(shown)
@@ -56,7 +57,7 @@ def store(
 ) -> Value:
     """Assigns the value to the name's merge variable, and returns that."""
     key, shown = (*scope.key, name), scope.variable_name(name)
-    if not isinstance(value, Operand):
+    if not isinstance(value, Operand | Record):
         value = merge_variables.copy_of(cx, merge_variables.canonical(cx, value), f"new_{shown}", span)
     if name not in scope.merged:
         scope.merged[name] = merge_variables.create(
@@ -140,4 +141,13 @@ def as_of(cx: Lowering, value: AnyValue, mark: int) -> AnyValue:
         cx.out.insert(mark, Declare(variable, expr))
         return variable
 
-    return merge_variables.map_expressions(value, lambda expr, _: saved(expr))
+    def saved_array(view: View, name: str) -> View | None:
+        behind = (each for array in view.arrays for each in fields.arrays_behind(array))
+        if records.is_read_only(view) or not (others_write or overwritten.intersection(behind)):
+            return None
+        with cx.capture() as copying:
+            copy = records.copy_of_array(cx, view, f"old{name}", since[0].span)
+        cx.out[mark:mark] = copying
+        return copy
+
+    return merge_variables.map_expressions(value, lambda expr, _: saved(expr), contents=saved_array)

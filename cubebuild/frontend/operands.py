@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cubebuild.frontend.builtins import complexes
-from cubebuild.frontend.values import Limit, Operand, UntypedChoice, Value, View, describe, known_number
+from cubebuild.frontend.values import Limit, Operand, Record, UntypedChoice, Value, View, describe, known_number
 from cubebuild.ir import build, composites
 from cubebuild.ir.constants import constant, fits
 from cubebuild.ir.fold import Undefined, fold, fold_untyped
@@ -20,6 +20,7 @@ def operand(value: Value, span: Span) -> Operand:
     if isinstance(value, Operand):
         return value
     hint = "index it down to one element" if isinstance(value, View) else ""
+    hint = "name one of its fields" if isinstance(value, Record) else hint
     raise error(f"expected a number or a line, found {describe(value)}", span, hint)
 
 

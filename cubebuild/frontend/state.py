@@ -72,6 +72,7 @@ class Namespace:
         self.bound = {name for name in binders if name.isidentifier()}
         self.rebound = {name for name, times in binders.items() if times > 1}
         self.lane_written = {name.removesuffix("[]") for name in binders if name.endswith("[]")}
+        self.part_written = {name.removesuffix("{}") for name in binders if name.endswith("{}")}
         self.merged: dict[str, Value] = {}  # each name's merge variable, if it needs one
         self.is_object = False
         self.settled: dict[str, Value | Unknown] | None = None  # an object's fields, once `__init__` is over

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from cubebuild.ir.nodes import Apply, Expr, Subscript
-from cubebuild.ir.types import Type
+from cubebuild.ir.types import Element, Type
 from cubebuild.ir.variables import Variable
 from cubebuild.symbolic.formula import Number
 
@@ -38,6 +38,10 @@ class Items(NamedTuple):
 class Axis(NamedTuple):
     extent: Expr
     stride: Expr
+    depth: int = 0  # as a subscript's
+
+    def at(self, index: Expr) -> Subscript:
+        return Subscript(index, self.extent, self.stride, self.depth)
 
 
 class View(NamedTuple):
@@ -52,6 +56,13 @@ class View(NamedTuple):
     @property
     def item(self) -> Type:
         return self.arrays[0].type
+
+
+class Record(NamedTuple):
+    """A struct: for each field an expression, a record or, for an array, a view."""
+
+    of: Element
+    values: "tuple[Value, ...]"
 
 
 class Routine(NamedTuple):
@@ -78,7 +89,7 @@ class Intrinsic(NamedTuple):
 
 
 Operand = Number | complex | Expr | UntypedChoice | Limit
-Value = Operand | Type | str | Items | View | Routine | Class | Object | Intrinsic | None
+Value = Operand | Type | str | Items | View | Record | Routine | Class | Object | Intrinsic | None
 Bound = Mapping[str, Value]  # the value of each parameter in one call
 AnyValue = TypeVar("AnyValue", bound=Value)
 
@@ -122,8 +133,8 @@ def with_view_parts(view: View, parts: list[Expr]) -> View:
     each = iter(parts)
     return view._replace(
         which=next(each),
-        fixed=tuple(Subscript(next(each), next(each), next(each)) for _ in view.fixed),
-        axes=tuple(Axis(next(each), next(each)) for _ in view.axes),
+        fixed=tuple(Subscript(next(each), next(each), next(each), fixed.depth) for fixed in view.fixed),
+        axes=tuple(Axis(next(each), next(each), axis.depth) for axis in view.axes),
     )
 
 
@@ -146,6 +157,8 @@ def describe(value: Value) -> str:
             return f"a tuple of {len(values)}"
         case View():
             return f"a {len(value.axes)}-axis {'tensor' if value.arrays[0].has_length else 'array'} of {value.item}"
+        case Record(struct):
+            return f"a `{struct}`"
         case Routine(node):
             return f"the function `{node.name}`"
         case Intrinsic(name):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from cubebuild.frontend import operands
+from cubebuild.frontend import fields, operands
 from cubebuild.frontend.state import Lowering
 from cubebuild.frontend.values import Axis, Items, Value, View
 from cubebuild.ir import build
@@ -25,7 +25,9 @@ class LValue(NamedTuple):
     streams: bool = False
 
     def accesses(self, span: Span) -> list[Access]:
-        return [Access(array, self.view.fixed, self.lane, span, self.streams) for array in self.view.arrays]
+        return [
+            fields.resolved(Access(array, self.view.fixed, self.lane, span, self.streams)) for array in self.view.arrays
+        ]
 
 
 def whole(array: Variable, extents: Sequence[Expr], index: Element) -> View:
@@ -49,7 +51,8 @@ def size(view: View, index: Element) -> Expr:
 def flat(view: View, index: Element, span: Span) -> View:
     if not view.contiguous and len(view.axes) > 1:
         raise error("`.flat` needs a view whose elements lie next to each other", span)
-    return view if len(view.axes) == 1 else view._replace(axes=(Axis(size(view, index), constant(1, index)),))
+    depth = view.axes[0].depth if view.axes else 0
+    return view if len(view.axes) == 1 else view._replace(axes=(Axis(size(view, index), constant(1, index), depth),))
 
 
 def rows_of(cx: Lowering, view: View, items: Expr, span: Span) -> View:
@@ -58,22 +61,28 @@ def rows_of(cx: Lowering, view: View, items: Expr, span: Span) -> View:
         raise error(f"`rows_of` needs one axis, but this has {len(view.axes)}", span, "use `x.flat`")
     (axis,), items = view.axes, cx.reusable(build.apply("max", items, 0), "columns")
     rows = cx.reusable(build.apply("floor_div", axis.extent, build.apply("max", items, 1)), "rows")
-    return view._replace(axes=(Axis(rows, build.times(items, axis.stride)), Axis(items, axis.stride)))
+    return view._replace(axes=(Axis(rows, build.times(items, axis.stride), axis.depth), axis._replace(extent=items)))
 
 
 def with_one_offset(view: View, index: Element) -> View:
-    """The same view with exactly one fixed subscript, so that any two of one rank can share variables."""
-    if len(view.fixed) == 1:
-        return view
+    """The same view with exactly one fixed subscript at each depth, so that any two of one rank can share variables."""
+    depths = range(fields.depth_of(view.arrays[0]) + 1)
+    return view._replace(fixed=tuple(_as_one(view, depth, index) for depth in depths))
+
+
+def _as_one(view: View, depth: int, index: Element) -> Subscript:
+    subscripts = [each for each in view.fixed if each.depth == depth]
+    if len(subscripts) == 1:
+        return subscripts[0]
     offset: Expr = constant(0, index)
     valid: Expr = build.TRUE
-    for fixed in view.fixed:
+    for fixed in subscripts:
         position = build.cast(fixed.index, index)
         offset = build.plus(offset, build.times(position, fixed.stride))
         for test in (build.apply("ge", position, 0), build.apply("lt", position, fixed.extent)):
             valid = build.logical("and", valid, test)
     offset = build.choose(valid, offset, constant(-1, index))  # out of bounds, should the view be used
-    return view._replace(fixed=(Subscript(offset, constant(index.max, index), constant(1, index)),))
+    return Subscript(offset, constant(index.max, index), constant(1, index), depth)
 
 
 def length(extent: Expr) -> Value:
@@ -85,7 +94,7 @@ def length(extent: Expr) -> Value:
 def subscript(view: View, keys: Sequence[tuple[Value, Span]], index: Element, span: Span) -> View | LValue:
     """`view[keys]`, where a slice is the three items start, stop and step."""
     if len(keys) > len(view.axes):
-        message = f"`{view.arrays[0].name}` has {counted(len(view.axes), 'axis', 'axes')} here"
+        message = f"`{view.arrays[0].label}` has {counted(len(view.axes), 'axis', 'axes')} here"
         hint = "pick a lane with a second pair of brackets: `x[i][lane]`" if view.item.line else ""
         raise error(f"{message}, but is given {counted(len(keys), 'index', 'indices')}", span, hint)
     fixed, contiguous = list(view.fixed), view.contiguous
@@ -93,11 +102,11 @@ def subscript(view: View, keys: Sequence[tuple[Value, Span]], index: Element, sp
     for axis, (key, where) in zip(view.axes, keys, strict=False):
         if isinstance(key, Items):
             start, narrowed = _slice(axis, key, index, where)
-            fixed += [Subscript(start, axis.extent, axis.stride)] if build.number(start) != 0 else []
+            fixed += [axis.at(start)] if build.number(start) != 0 else []
             contiguous &= narrowed.stride == axis.stride and (not kept or narrowed == axis)
             kept.append(narrowed)
         else:
-            fixed.append(Subscript(_position(key, axis.extent, index, where), axis.extent, axis.stride))
+            fixed.append(axis.at(_position(key, axis.extent, index, where)))
             contiguous &= not kept
     result = view._replace(fixed=tuple(fixed), axes=(*kept, *view.axes[len(keys) :]), contiguous=contiguous)
     return result if result.axes else LValue(result, view.item)
@@ -122,13 +131,15 @@ def run(cx: Lowering, view: View, start: Value, lanes: int, span: Span) -> list[
         hint = "take a row with `x[i]`, or use `x.flat`"
         raise error(f"`load` and `store` need one axis, but this has {len(view.axes)}", span, hint)
     (axis,), item = view.axes, view.item
+    if item.element.is_struct:
+        raise error(f"`load` and `store` move numbers, but this holds the struct `{item}`", span, "name a field of it")
     elements = build.times(axis.extent, constant(item.lanes, index))
     first = _position(start, elements, index, span)
 
     def at(position: Expr) -> View:
-        return view._replace(fixed=(*view.fixed, Subscript(position, axis.extent, axis.stride)), axes=())
+        return view._replace(fixed=(*view.fixed, axis.at(position)), axes=())
 
-    if item.line is None and build.number(axis.stride) == 1:
+    if item.line is None and build.number(axis.stride) == 1 and axis.depth == fields.depth_of(view.arrays[0]):
         return [LValue(at(first), Type(item.element, lanes))]
     first = cx.reusable(build.cast(first, index), "first")
     positions = [build.plus(first, constant(lane, index)) for lane in range(lanes)]
@@ -150,7 +161,7 @@ def read(place: LValue, span: Span) -> Expr:
 
 def write(cx: Lowering, place: LValue, value: Value, span: Span, value_span: Span) -> None:
     check_writable(place, span)
-    stored = operands.coerce(value, place.type, value_span, f"`{place.view.arrays[0].name}[...]`")
+    stored = operands.coerce(value, place.type, value_span, f"`{place.view.arrays[0].label}[...]`")
     stored = cx.reusable(stored, "stored") if len(place.view.arrays) > 1 else stored
     for_the_chosen_array(cx, place, lambda access: Store(access, stored, span), span)
 
@@ -192,5 +203,7 @@ def _slice(axis: Axis, key: Items, index: Element, span: Span) -> tuple[Expr, Ax
     stop = axis.extent if high is None else build.apply("min", bound(high), axis.extent)
     count = stop if low is None and high is None else build.minus(build.apply("max", stop, start), start)
     if step == 1:
-        return start, Axis(count, axis.stride)
-    return start, Axis(build.apply("ceil_div", count, step), build.times(axis.stride, constant(step, index)))
+        return start, axis._replace(extent=count)
+    return start, Axis(
+        build.apply("ceil_div", count, step), build.times(axis.stride, constant(step, index)), axis.depth
+    )

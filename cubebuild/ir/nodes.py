@@ -29,9 +29,7 @@ class Subscript:
     index: "Expr"
     extent: "Expr"
     stride: "Expr"
-    depth: int = (
-        0  # in a leaf of a struct: 0 counts the tensor's structs, and k the k-th field on the way that has axes
-    )
+    depth: int = 0  # in a leaf of a struct: 0 counts the tensor's structs, and k the items of the k-th field
 
 
 @dataclass(frozen=True, slots=True)

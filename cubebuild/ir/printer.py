@@ -103,7 +103,7 @@ def format_expr(expr: Expr) -> str:
         case Variable(kind, type):
             if kind.role is Role.CONSTANT:
                 return str(expr.constant_value) if type.element.is_bool else f"{expr.constant_value!r}_{type}"
-            return f"{kind.name}.{_number(kind.id)}" if kind.role in _NUMBERED else kind.name
+            return f"{kind.name}.{_number(kind.id)}" if kind.role in _NUMBERED else expr.label
         case Load(access, type):
             is_run = type.line and not access.array.type.line
             return f"{_access(access)} as {type}" if is_run else _access(access)
@@ -147,10 +147,18 @@ def _access(access: Access) -> str:
         + ("" if build.number(s.stride) == 1 else f" by {_operand(s.stride)}")
         for s in access.subscripts
     ]
-    match access.subscripts:
-        case (only,) if build.number(only.extent) == build.number(only.stride) == 1:
-            terms = [format_expr(only.index)]
+    is_flat = all(build.number(each.extent) == build.number(each.stride) == 1 for each in access.subscripts)
+    leaf = access.array.kind.leaf
+    if is_flat and len(terms) == 1 + len(leaf.path if leaf else ()):
+        terms = [format_expr(each.index) for each in access.subscripts]
     lane = "" if access.lane is None else f"[{format_expr(access.lane)}]"
+    if leaf:
+        names = [access.array.name, *(field.name for field in leaf.path)]
+        depths = [each.depth for each in access.subscripts]
+        levels = ([term for term, at in zip(terms, depths, strict=True) if at == k] for k in range(len(names)))
+        return (
+            ".".join(name + f"[{', '.join(own)}]" * bool(own) for name, own in zip(names, levels, strict=True)) + lane
+        )
     return f"{format_expr(access.array)}[{', '.join(terms)}]{lane}"
 
 

@@ -148,7 +148,7 @@ class Rewriter(Emitter):
     def _subscript(self, subscript: Subscript) -> Subscript:
         index, extent, stride = self.expr(subscript.index), self.expr(subscript.extent), self.expr(subscript.stride)
         is_same = index is subscript.index and extent is subscript.extent and stride is subscript.stride
-        return subscript if is_same else Subscript(index, extent, stride)
+        return subscript if is_same else Subscript(index, extent, stride, subscript.depth)
 
     def _optional(self, expr: Expr | None) -> Expr | None:
         return None if expr is None else self.expr(expr)

@@ -258,13 +258,13 @@ class Leaf(NamedTuple):
 
     @property
     def counts(self) -> tuple[int, ...]:
-        """For each field on the way that has axes, how many elements it holds."""
-        return tuple(math.prod(field.axes) for field in self.path if field.axes)
+        """How many elements each field on the way holds."""
+        return tuple(math.prod(field.axes) for field in self.path)
 
     @property
     def steps(self) -> tuple[int, ...]:
-        """The bytes from one element to the next: of the tensor, and then of each field that has axes."""
-        return self.struct.size, *(field.type.element.size for field in self.path if field.axes)
+        """The bytes from one element to the next: of the tensor, and then of each field on the way."""
+        return self.struct.size, *(field.type.element.size for field in self.path)
 
     @property
     def offset(self) -> int:

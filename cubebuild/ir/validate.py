@@ -159,6 +159,7 @@ def _picked(line: Type, lane: Expr | None) -> Type:
 def _access(access: Access, type: Type) -> None:
     array = access.array
     _require(array.is_array, "only an array is indexed", array)
+    _require(not array.element.is_struct, "an access names a field of a struct", array)
     fits = type == _picked(array.type, access.lane) or array.type == type.scalar
     _require(fits, f"the array does not hold {type}", array)
     for subscript in access.subscripts:

@@ -79,6 +79,11 @@ class Variable(NamedTuple):
         return self.kind.name
 
     @property
+    def label(self) -> str:
+        """Its name, with the field of a struct that it stands for."""
+        return f"{self.kind.name}.{self.kind.leaf.name}" if self.kind.leaf else self.kind.name
+
+    @property
     def is_immutable(self) -> bool:
         """Whether it keeps one value for as long as it is in scope. As in CubeCL, no tensor counts as such."""
         return self.kind.role in _IMMUTABLE

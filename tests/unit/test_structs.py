@@ -41,8 +41,8 @@ def test_the_layout_is_that_of_c(tmp_path):
     assert (outer.size, outer.alignment) == (ctypes.sizeof(Outer), ctypes.alignment(Outer))
     assert [(leaf.name, leaf.offset, leaf.shape, leaf.steps) for leaf in outer.leaves[1:4]] == [
         ("at", 4, (3,), (48, 4)),
-        ("inner.a", 16, (3,), (48, 4)),
-        ("inner.b", 18, (3,), (48, 4)),
+        ("inner.a", 16, (3,), (48, 4, 2)),
+        ("inner.b", 18, (3,), (48, 4, 1)),
     ]
     assert (structs["Wide"].size, structs["Wide"].alignment) == (16, 16)
 

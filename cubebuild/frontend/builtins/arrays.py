@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cubebuild.frontend import operands, views
+from cubebuild.frontend import operands, records, views
 from cubebuild.frontend.state import Key, Lowering
 from cubebuild.frontend.values import Items, Value, View, describe, known_number
 from cubebuild.ir import build, composites
@@ -29,6 +29,8 @@ def shared(cx: Lowering, type: Type, dimensions: Sequence[Value], swizzle: Value
 
 def _swizzled(array: Variable, run: int, span: Span) -> Variable:
     *rows, columns = array.kind.shape
+    if array.element.is_struct:
+        raise error("a swizzled array cannot hold structs", span)
     if not rows:
         raise error("a swizzled array needs rows, so at least two axes", span)
     if array.type.line == 3:
@@ -42,6 +44,10 @@ def private(cx: Lowering, type: Type, dimensions: Sequence[Value], fill: Value, 
     site = (*cx.frame.scope.key, span)
     cx.allocations[site] += 1  # each unrolled copy is an array of its own
     array = _allocate(cx, Role.PRIVATE, (*site, cx.allocations[site]), type, dimensions, name or "array", span)
+    if type.element.is_struct:
+        if fill is not None:
+            records.assign(cx, _view(cx, array), records.fitted(fill, type, (), "`fill`", span), "`fill`", span, span)
+        return _view(cx, array)
     cx.emit(Declare(array, span=span))
     if fill is not None:
         index = cx.compilation.index

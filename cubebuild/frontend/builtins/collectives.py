@@ -59,6 +59,8 @@ def memory(site: "Site", value: Value, roles: Sequence[Role], what: str) -> View
         is_private = isinstance(value, View) and value.arrays[0].role is Role.PRIVATE
         found = "an array that belongs to the unit" if is_private else describe(value)
         raise site.error(f"`{site.function}` takes {what} here, but this is {found}")
+    if any(array.element.is_struct or array.kind.leaf for array in value.arrays):
+        raise site.error(f"`{site.function}` cannot take structs or their fields", "copy them in a loop")
     return value
 
 
@@ -69,7 +71,7 @@ def check_same_items(site: "Site", target: View, source: View, help: str) -> Non
 
 
 def as_type(site: "Site", value: Value) -> Type:
-    if not isinstance(value, Type) or value.line:
+    if not isinstance(value, Type) or value.line or value.element.is_struct:
         raise site.error(f"`{site.function}` takes a scalar type first, but this is {describe(value)}")
     return value
 

@@ -6,7 +6,7 @@ from functools import cache, reduce
 from inspect import Signature, signature
 from typing import NamedTuple
 
-from cubebuild.frontend import calls, operands, operators, overloads, printing, special_methods, strict, views
+from cubebuild.frontend import calls, fields, operands, operators, overloads, printing, special_methods, strict, views
 from cubebuild.frontend.builtins import (
     arrays,
     byte_dots,
@@ -21,7 +21,7 @@ from cubebuild.frontend.builtins import (
     words,
 )
 from cubebuild.frontend.state import Lowering
-from cubebuild.frontend.values import Items, Object, Operand, Value, View, describe, known_number
+from cubebuild.frontend.values import Items, Object, Operand, Record, Value, View, describe, known_number
 from cubebuild.ir import build
 from cubebuild.ir.effects import Fence, Prefetch
 from cubebuild.ir.nodes import Barrier, Expr, If
@@ -93,6 +93,8 @@ def _signature(function: str) -> Signature:
 def _as_type(site: Site, value: Value) -> Type:
     if not isinstance(value, Type):
         raise site.error(f"`{site.function}` takes a type first, but this is {describe(value)}")
+    if value.element.is_struct and site.function not in ("shared", "array"):
+        raise site.error(f"`{site.function}` takes a type of numbers, but `{value}` is a struct")
     return value
 
 
@@ -125,6 +127,8 @@ def _line(site: Site, /, element: Value, lanes: Value) -> Type:
 
 
 def _type(site: Site, /, value: Value) -> Type:
+    if isinstance(value, Record):
+        return Type(value.of)
     return value.item if isinstance(value, View) else operands.typed(value, site.span).type
 
 
@@ -236,6 +240,10 @@ def _prefetch(site: Site, /, tensor: Value, start: Value) -> None:
     place = views.subscript(view, [(start, span)], cx.compilation.index, span)
     if not isinstance(place, views.LValue):
         raise site.error(f"`prefetch` takes an index, but this is {describe(start)}")
+    while place.type.element.is_struct:  # it starts with its first number
+        first = fields.selected(place.view, place.type.element.fields[0], cx.compilation.index)
+        origin = (axis.at(build.literal(0, axis.extent.type)) for axis in first.axes)
+        place = views.LValue(first._replace(fixed=(*first.fixed, *origin), axes=()), first.item)
     views.for_the_chosen_array(cx, place, lambda access: Prefetch("prefetch", access, span=span), span)
 
 
