@@ -13,7 +13,7 @@ from cubebuild.passes.context import Context
 
 
 def with_alignments(layout: Layout, signature: Signature, bodies: Block, context: Context) -> Layout:
-    needs = {each.name: (each.type.element.part or each.type.element).size for each in signature.buffers}
+    needs = {each.name: (each.type.element.part or each.type.element).alignment for each in signature.buffers}
     for array, size in _demands(bodies, context):
         if array.has_length or array.role is Role.TENSOR_MAP:
             needs[array.name] = max(needs[array.name], min(size, MOST_ALIGNMENT))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cubebuild.codegen import text
 from cubebuild.codegen.names import Namer
+from cubebuild.codegen.structs import Structs
 from cubebuild.codegen.text import Level, Text, fill
 from cubebuild.ir import build
 from cubebuild.ir.constants import convert
@@ -13,7 +14,7 @@ from cubebuild.ir.nodes import Access, Apply, Call, Expr, Function, Load
 from cubebuild.ir.types import Element, Type, carrier_of, integer
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.context import Context
-from cubebuild.passes.lower.bounds import offset_of
+from cubebuild.passes.lower.bounds import offset_of, offsets_of
 from cubebuild.passes.spelling import is_operator
 from cubebuild.support.diagnostics import NOWHERE, Span
 from cubebuild.symbolic.formula import Number
@@ -33,6 +34,7 @@ class ExpressionPrinter:
         self.names = names
         self.atomic_arrays: set[Variable] = set()
         self.large_arrays: set[Variable] = set()
+        self.structs = Structs(self)
         self.types_used: dict[Type, None] = {}
         self.span: Span = NOWHERE  # of the statement being printed, for errors
 
@@ -57,6 +59,8 @@ class ExpressionPrinter:
         return row.line.replace("{n}", lanes_text(type)) if type.line else row.name
 
     def item_type(self, array: Variable) -> str:
+        if array.element.is_struct:
+            return self.structs.type_of(array)
         is_atomic = array in self.atomic_arrays and self.table.syntax.get("atomic_type")
         return self.syntax("atomic_type", type=self.type(array.type)) if is_atomic else self.type(array.type)
 
@@ -96,8 +100,20 @@ class ExpressionPrinter:
         return text.operate("-", [magnitude]) if math.copysign(1, value) < 0 else magnitude
 
     def place(self, access: Access) -> Text:
-        item = Text(f"{self.names[access.array]}[{self.expr(offset_of(access)).code}]")
+        item = self.indexed(access)
+        if not _is_one_member(access):
+            item = Text(f"{item.code}[{self.expr(offset_of(access)).code}]")
         return item if access.lane is None else self.lane(item, access.array.type, access.lane)
+
+    def indexed(self, access: Access) -> Text:
+        """What its last offset indexes: an array, or a member such as `blocks[i].codes`."""
+        code, leaf = self.names[access.array.tensor], access.array.kind.leaf
+        if leaf:
+            struct, is_array = leaf.struct, True
+            for field, offset in zip(leaf.path, offsets_of(access), strict=False):
+                code += f"[{self.expr(offset).code}]" * is_array + f".{self.structs.member(struct, field)}"
+                struct, is_array = field.type.element, bool(field.shape)
+        return Text(code)
 
     def lane(self, line: Text, type: Type, index: Expr) -> Text:
         known = build.number(index)
@@ -110,11 +126,16 @@ class ExpressionPrinter:
 
     def vector_access(self, template: str, access: Access, type: Type, *value: Text, unaligned: str = "") -> Text:
         """A vector load or store in an array of scalars. A template may locate it in any of the three ways below."""
-        array, offset = Text(self.names[access.array]), offset_of(access)
+        array, offset = self.indexed(access), offset_of(access)
+        if access.array.kind.leaf:
+            array = text.operate("&", [array]) if _is_one_member(access) else array
+            array = fill(self.row(type.element).pointer or "{0}", [array])
         address = array if build.number(offset) == 0 else text.operate("+", [array, self.expr(offset)])
         item, pointer = Text("0"), address
         if type.line is None:
             item, pointer = self.expr(offset), array
+        elif unaligned and access.array.kind.leaf:
+            template = unaligned
         elif isinstance(offset, Apply) and offset.op == "mul" and build.number(offset.args[1]) == type.line:
             item, pointer = self.expr(offset.args[0]), array
         elif unaligned and build.number(offset) != 0:
@@ -219,6 +240,11 @@ class ExpressionPrinter:
         if spelling is None:
             raise self.context.unsupported(f"`{op}` on {first.type}", self.span)
         return self.operation(spelling, self.operands(expr, spelling), expr.type, source=first.type.element.name)
+
+
+def _is_one_member(access: Access) -> bool:
+    """Whether it names a member that is no array, and so needs no offset of its own."""
+    return access.array.kind.leaf is not None and not access.array.kind.leaf.path[-1].shape
 
 
 def _digits(value: Number, element: Element) -> str:

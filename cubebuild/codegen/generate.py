@@ -36,7 +36,7 @@ from cubebuild.passes.lower.supports import has_feature
 from cubebuild.passes.pipeline import run_passes
 from cubebuild.passes.state import Geometry, State
 from cubebuild.symbolic.formula import Formula
-from cubebuild.tables.target import Target
+from cubebuild.tables.target import SHELL, Target
 
 
 class _Launch(NamedTuple):
@@ -80,6 +80,7 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
     } | counts
     layout = lay_out(program.signature, tensors, counts, names, abilities.global_arguments)
     layout = with_alignments(layout, program.signature, bodies, context).following(program.order)
+    printer.structs.declare(tensors)
     arrays = walk.variables(everything, Role.SHARED, Role.TABLE)
     for array in arrays:
         names.declare(array, array.name, file_level=True)
@@ -98,11 +99,12 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
         definitions = [printer.function(function) for function in functions]
     printed = [_printed(*parts, printer) for parts in zip(launches, entries, buffers, strict=True)]
     tables = [_table(array, printer) for array in arrays if array.role is Role.TABLE]
+    structs = printer.structs.declarations
     features = _features(context, bodies, printer)
     types = list(printer.types_used)
     type_names = [printer.row(type.element).name for type in types]
     type_names += [printer.type(type) for type in types if isinstance(type, RegisterType)]
-    words = words_in(*definitions, *tables, *type_names).union(*(launch["words"] for launch in printed))
+    words = words_in(*definitions, *tables, *structs, *type_names).union(*(launch["words"] for launch in printed))
     if target.table.prelude and (prelude := render(target, target.table.prelude, words=words).strip()):
         definitions.insert(0, prelude)
     source = render(
@@ -116,6 +118,7 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
         words=words,
         info=info,
         info_slot=len(layout.buffers),
+        structs=structs,
         tables=tables,
         functions=definitions,
         launches=printed,
@@ -123,6 +126,8 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
         buffers=sorted({buffer["name"]: buffer for buffer in chain(*buffers)}.values(), key=itemgetter("slot")),
         shared=list(dict.fromkeys(chain(*(launch["shared"] for launch in printed)))),
     )
+    if any(each not in source for each in structs):
+        raise context.unsupported(f"structs: its `{SHELL}` does not print `structs`", program.span)
     warnings = context.warnings
     for launch, entry in zip(launches, entries, strict=True):
         warnings += beyond_limits(program, launch.kernel, entry, launch.shared, target)
@@ -154,7 +159,7 @@ def _described(lines: Iterable[Type], printer: Printer) -> list[dict[str, Any]]:
 def _launch(kernel: Kernel, state: State) -> _Launch:
     body, tensors = state.body, state.tensors
     is_alone = len(state.program.kernels) == 1
-    used = tensors if is_alone else walk.variables(body, Role.INPUT, Role.OUTPUT)
+    used = tensors if is_alone else [each.tensor for each in walk.variables(body, Role.INPUT, Role.OUTPUT)]
     by_slot = {slot: tensor for slot, tensor in enumerate(tensors) if tensor in used}
     shared, maps = walk.variables(body, Role.SHARED), walk.variables(body, Role.TENSOR_MAP)
     return _Launch(kernel, body, state.geometry, by_slot, shared, maps)
@@ -185,7 +190,7 @@ def _buffers(launch: _Launch, bodies: Block, layout: Layout, printer: Printer) -
     # A launch that only reads what another wrote can say so, unless all launches share one declaration.
     as_declared = len(program.kernels) == 1 or printer.table.abilities.global_arguments
     statements = list(walk.statements(bodies if as_declared else launch.body))
-    written = {place.array for each in statements if not isinstance(each, Prefetch) for place in walk.places(each)}
+    written = {place.array.tensor for each in statements if not isinstance(each, Prefetch) for place in walk.places(each)}
     ordered = {name for each in statements if isinstance(each, Barrier) for name in each.tensors or ()}
     has_fence = any(isinstance(each, Fence) for each in statements)
     for slot, tensor in launch.tensors.items():
@@ -194,7 +199,8 @@ def _buffers(launch: _Launch, bodies: Block, layout: Layout, printer: Printer) -
             layout.buffers[slot].writable and (as_declared or tensor in written) and not layout.buffers[slot].borrows
         )
         # `restrict` would let a compiler keep, across a barrier or an atomic, a value that another unit has changed.
-        is_shared = writable and (has_fence or tensor.name in ordered or tensor in printer.atomic_arrays)
+        has_atomics = any(each.tensor == tensor for each in printer.atomic_arrays)
+        is_shared = writable and (has_fence or tensor.name in ordered or has_atomics)
         yield {
             "name": printer.names[tensor],
             "slot": slot,

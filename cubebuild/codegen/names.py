@@ -86,7 +86,7 @@ def _identifier(name: str) -> str:
     if not name.isascii():
         letters = unicodedata.normalize("NFKD", name.replace("ß", "ss"))
         name = "".join(_in_ascii(letter) for letter in letters if not unicodedata.combining(letter))
-    name = re.sub("__+", "_", name).strip("_") or "i"
+    name = re.sub("[_.]+", "_", name).strip("_") or "i"
     return f"n{name}" if name[0].isdigit() else name
 
 

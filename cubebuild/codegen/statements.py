@@ -223,7 +223,7 @@ class Printer(ExpressionPrinter):
         slots: dict[str, Text | str] = {}
         if access:
             slots["place"] = place = self.place(access)
-            slots |= {"array": self.names[access.array], "offset": self.expr(offset_of(access))}
+            slots |= {"array": self.indexed(access), "offset": self.expr(offset_of(access))}
             if "{" not in spelling and "(" not in spelling:
                 operands.insert(0, text.operate("&", [place]))
         if "{result}" not in spelling:

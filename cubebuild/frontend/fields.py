@@ -1,6 +1,6 @@
 """Views of one field of the structs in a tensor or array, and the accesses that they come to.
 
-Such a view's arrays have the path to the field as their `leaf`, and the field's type. A tensor keeps that path in the IR.
+Such a view's arrays have the path to the field as their `leaf`, and the field's type. A tensor keeps that in the IR.
 A shared or private array of structs has no layout that anyone could see, so it becomes an ordinary array for each leaf.
 """
 

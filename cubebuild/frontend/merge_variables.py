@@ -53,7 +53,8 @@ def canonical(cx: Lowering, value: Value) -> Value:
 
 def _changes(instance: Object) -> bool:
     fields = instance.fields
-    return bool(fields.merged.keys() & (fields.rebound | fields.lane_written | fields.part_written))
+    structs = {name for name in fields.part_written if isinstance(fields.merged.get(name), Record)}
+    return bool(structs or fields.merged.keys() & (fields.rebound | fields.lane_written))
 
 
 def create(

@@ -1,6 +1,6 @@
 """Struct values. As in C they are copied, never shared, and here a copy is one assignment for each field.
 
-A `Record` is as lazy as an expression is: it holds loads, and views of its array fields, which a later write may change.
+A `Record` is as lazy as an expression: it holds loads, and views of its array fields, which a later write may change.
 So whatever keeps one calls `merge_variables.copy_of`. A variable of a struct's type is a record of locals and arrays.
 """
 

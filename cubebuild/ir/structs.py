@@ -1,8 +1,8 @@
 """Structs: their layout, which is C's on every target, and the variables through which a body reaches their fields.
 
 No expression has a struct's type. Two fields never overlap, so each `Leaf` of a tensor of structs is a tensor in its
-own right: a variable of the leaf's element, whose axes are the tensor's and then the leaf's. Only the lowering knows
-where its bytes lie.
+own right: a variable of the leaf's element, whose axes are the tensor's and then the leaf's. Until the pass `structs`,
+nothing needs to know where its bytes lie.
 """
 
 import math
@@ -20,14 +20,19 @@ def struct(name: str, members: Iterable[tuple[str, Type, tuple[int, ...]]], alig
     """Each member is a name, a type and a shape, and goes at the first offset that its element's alignment allows."""
     fields, end = [], 0
     for label, type, shape in members:
-        fields.append(field := Field(label, type, shape, _rounded_up(end, type.element.alignment)))
+        fields.append(field := Field(label, type, shape, rounded_up(end, type.element.alignment)))
         end, align = field.offset + field.size, max(align, type.element.alignment)
-    bits = 8 * _rounded_up(end, align)
+    bits = 8 * rounded_up(end, align)
     return Element(name, "struct", bits, "void", None, None, 0, 0, 0, False, "none", 0.0, tuple(fields), align, doc)
 
 
 def leaf_variable(tensor: Variable, leaf: Leaf) -> Variable:
     return Variable(tensor.kind._replace(leaf=leaf), Type(leaf.element))
+
+
+def leaf_variables(tensor: Variable) -> list[Variable]:
+    """Any tensor but one of structs is its own only leaf."""
+    return [leaf_variable(tensor, leaf) for leaf in tensor.element.leaves] or [tensor]
 
 
 def dense(access: Access) -> Access:
@@ -43,5 +48,5 @@ def dense(access: Access) -> Access:
     return replace(access, subscripts=tuple(map(scaled, access.subscripts)))
 
 
-def _rounded_up(offset: int, alignment: int) -> int:
+def rounded_up(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment

@@ -84,6 +84,12 @@ class Variable(NamedTuple):
         return f"{self.kind.name}.{self.kind.leaf.name}" if self.kind.leaf else self.kind.name
 
     @property
+    def tensor(self) -> "Variable":
+        """The tensor of structs of which it is a leaf, or else itself."""
+        leaf = self.kind.leaf
+        return Variable(self.kind._replace(leaf=None), Type(leaf.struct)) if leaf else self
+
+    @property
     def is_immutable(self) -> bool:
         """Whether it keeps one value for as long as it is in scope. As in CubeCL, no tensor counts as such."""
         return self.kind.role in _IMMUTABLE

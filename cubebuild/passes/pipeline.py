@@ -13,6 +13,7 @@ from cubebuild.ir import walk
 from cubebuild.ir.nodes import Apply, Block, Load
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.rewrite import in_each_body
+from cubebuild.ir.structs import leaf_variables
 from cubebuild.passes.analysis.preconditions import preconditions
 from cubebuild.passes.analysis.ranges import RangeRewriter, Ranges
 from cubebuild.passes.context import Context
@@ -27,6 +28,7 @@ from cubebuild.passes.legalise.packed_halves import promotion
 from cubebuild.passes.legalise.polyfill import Polyfill
 from cubebuild.passes.legalise.split_vectors import SplitVectors
 from cubebuild.passes.legalise.storage import ChooseStorage
+from cubebuild.passes.legalise.structs import declare_structs
 from cubebuild.passes.legalise.subword import PackSubwords
 from cubebuild.passes.legalise.tables import TablesAsBits
 from cubebuild.passes.lower.bounds import CheckBounds
@@ -246,6 +248,7 @@ _LEGALISE = (
     Pass("atomics", "Turns float atomics that the target lacks into loops", _rewriter(LowerFloatAtomics), _always),
     Pass("split-vectors", "Splits lines that are wider than the target's vectors", _rewriter(SplitVectors), _always),
     Pass("promote", "Computes narrow types in 32 bits", _rewriter(promotion), _always),
+    Pass("structs", "Chooses the members of the structs that the target declares", _each(declare_structs), _always),
     Pass("subword", "Packs items that the target cannot address into words", _rewriter(PackSubwords), _always),
     Pass("polyfill", "Replaces each operation that the target lacks", _rewriter(Polyfill), _always),
     Pass(
@@ -314,7 +317,7 @@ def _default_hook() -> Hook | None:
 
 
 def _start(program: Program, kernel: Kernel, context: Context | None) -> State:
-    tensors = tuple(parameter.variable for parameter in program.signature.buffers)
+    tensors = tuple(each for parameter in program.signature.buffers for each in leaf_variables(parameter.variable))
     ids = context.ids if context else count(-1, -1)
     return State(program, kernel, tensors, Geometry(kernel.grid.cube_dim, None, {}), ids, context)
 

@@ -25,7 +25,7 @@ class State(NamedTuple):
 
     program: Program
     kernel: Kernel  # with the body so far
-    tensors: tuple[Variable, ...]  # in declared order, with the types that their items have so far
+    tensors: tuple[Variable, ...]  # in order, with their items' types so far. Before `structs`, one for each leaf
     geometry: Geometry
     ids: Iterator[int]  # for new variables
     target: Context | None = None  # hidden from the passes whose result all targets share

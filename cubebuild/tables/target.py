@@ -16,7 +16,7 @@ SyntaxKey = Literal[
     "let", "var", "var_unset", "array", "shared", "table", "function", "parameter", "if", "while", "forever", "for",
     "info", "atomic_type", "atomic_read", "atomic_write", "sync_cube", "sync_cube_global", "sync_plane",
     "print", "large_array", "aligned_shared", "cluster", "prefetch", "unroll", "unroll_by", "line",
-    "dynamic_pool", "dynamic_shared", "resident",
+    "dynamic_pool", "dynamic_shared", "resident", "struct", "aligned_struct", "member", "array_member",
 ]  # fmt: skip
 
 
@@ -38,6 +38,9 @@ class TypeRow(Model):
     store: str = Field(default="", description="Narrows `{0}` and writes it there.")
     load_unaligned: str = Field(default="", description="In place of `load`, for a line at any `{address}`.")
     store_unaligned: str = Field(default="", description="The same for `store`.")
+    pointer: str = Field(
+        default="", description="If a struct cannot hold one: the address `{0}` of an integer of its size, as of one."
+    )
     paired: dict[str, str] = Field(default={}, description="Operations on its lines that need no carrier.")
 
 

@@ -15,6 +15,18 @@ syntax:
   table: static const {type} {name}[{length}] = {{values}}
   function: static {result} {name}({parameters})
   parameter: "{type} {name}"
+  struct: |
+    typedef struct {
+    {members}
+    } {name};
+    _Static_assert(sizeof({name}) == {size}, "{name} has {size} bytes");
+  aligned_struct: |
+    typedef struct __attribute__((aligned({align}))) {
+    {members}
+    } {name};
+    _Static_assert(sizeof({name}) == {size}, "{name} has {size} bytes");
+  member: "{type} {name};"
+  array_member: "{type} {name}[{length}];"
   info: info.{name}
   if: if ({0})
   while: while ({0})

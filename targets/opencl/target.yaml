@@ -38,12 +38,23 @@ types:
     store: vstore_half{n}({0}, {item}, {pointer})
     load_unaligned: load_halves{n}({address})
     store_unaligned: store_halves{n}({0}, {address})
+    pointer: (global half *){0}
   f32: {name: float, line: "float{n}", literal: "{0}f", inf: INFINITY, nan: NAN, format: "%g"}
   f64: {name: double, line: "double{n}", inf: (double)INFINITY, nan: (double)NAN, format: "%g", feature: f64}
 
 syntax:
   unroll_by: "#pragma unroll {0}"
   shared: local {type} {name}[{length}]
+  struct: |  # OpenCL C has no static assertion
+    typedef struct {
+    {members}
+    } {name};
+    typedef char {name}_has_{size}_bytes[sizeof({name}) == {size} ? 1 : -1];
+  aligned_struct: |
+    typedef struct __attribute__((aligned({align}))) {
+    {members}
+    } {name};
+    typedef char {name}_has_{size}_bytes[sizeof({name}) == {size} ? 1 : -1];
   table: constant {type} {name}[{length}] = {{values}}
   sync_cube: barrier(CLK_LOCAL_MEM_FENCE);
   sync_cube_global: barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);

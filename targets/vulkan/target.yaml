@@ -49,6 +49,12 @@ syntax:
   table: const {type} {name}[{length}] = {{values}}
   function: "{result} {name}({parameters})"
   parameter: "{type} {name}"
+  struct: |
+    struct {name} {  // {size} bytes under std430
+    {members}
+    };
+  member: "{type} {name};"
+  array_member: "{type} {name}[{length}];"
   info: info.{name}
   if: if ({0})
   while: while ({0})

@@ -63,6 +63,12 @@ syntax:
   table: const {name} = array<{type}, {length}>({values})
   function: fn {name}({parameters}) -> {result}
   parameter: "{name}: {type}"
+  struct: |
+    struct {name} {  // {size} bytes
+    {members}
+    }
+  member: "{name}: {type},"
+  array_member: "{name}: array<{type}, {length}>,"
   info: info.{name}
   if: if {0}
   while: while {0}

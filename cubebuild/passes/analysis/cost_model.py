@@ -121,6 +121,8 @@ def _words(expr: Expr, depth: int) -> list[str]:
             return [expr.name.lower() if expr.role is Role.BUILTIN else expr.name]
         return [str(int(number)) if 0 <= number < 1e6 and number == int(number) else "constant"]
     if isinstance(expr, Load):
+        if leaf := expr.access.array.kind.leaf:
+            return [expr.access.array.name, leaf.path[-1].name][-depth:]
         index = expr.access.subscripts[0].index
         return [expr.access.array.name, *(_words(index, 1) if isinstance(index, Variable) else ["item"])][:depth]
     if isinstance(expr, Apply) and OPERATIONS[expr.op].cost == "free":

@@ -12,7 +12,7 @@ from cubebuild.ir.constants import constant
 from cubebuild.ir.effects import PlaneShuffle
 from cubebuild.ir.nodes import Access, Apply, Call, Declare, Expr, Function, Load, Return, Statement
 from cubebuild.ir.variables import Kind, Role, Variable
-from cubebuild.passes.lower.bounds import flat_access, offset_of
+from cubebuild.passes.lower.bounds import offset_of, with_offsets
 from cubebuild.passes.rewriters import TargetRewriter
 from cubebuild.passes.state import State
 from cubebuild.symbolic.formula import Number
@@ -43,8 +43,9 @@ class HideConstants(TargetRewriter):
 
     def access(self, access: Access) -> Access:
         access = super().access(access)
-        length = None if access.array.has_length else access.array.length
-        return flat_access(access, self._within(offset_of(access), length), access.lane)
+        array = access.array
+        lengths = (None if array.has_length else array.length, *(array.kind.leaf.counts if array.kind.leaf else ()))
+        return with_offsets(access, lambda offset, depth: self._within(offset, lengths[depth]))
 
     def load(self, expr: Load) -> Expr:
         access = self.access(expr.access)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cubebuild.ir import walk
 from cubebuild.ir.nodes import Block
+from cubebuild.ir.structs import leaf_variables
 from cubebuild.ir.types import Element
 from cubebuild.passes.context import Context, Usage
 from cubebuild.passes.state import State
@@ -23,7 +24,7 @@ def check_types(state: State) -> State:
 
 def _places(element: Element, body: Block, context: Context) -> Iterator[Span]:
     for parameter in (*context.program.signature.parameters, *context.program.signature.temporaries):
-        if element in (parameter.type.element, parameter.type.element.part):
+        if any(element in (each.element, each.element.part) for each in leaf_variables(parameter.variable)):
             yield parameter.span
     for statement in walk.statements(body):
         is_simple = statement.span != NOWHERE and not any(walk.blocks(statement))

@@ -25,7 +25,7 @@ from cubebuild.ir.nodes import (
 from cubebuild.ir.types import ELEMENTS, I32, Type
 from cubebuild.ir.variables import Kind, Role, Variable
 from cubebuild.passes.context import portable
-from cubebuild.passes.lower.bounds import flat_access, offset_of
+from cubebuild.passes.lower.bounds import flat_access, offset_of, offsets_of, with_offsets
 from cubebuild.passes.rewriters import TargetRewriter
 from cubebuild.passes.spelling import USE, is_operator, operand_type
 from cubebuild.tables import OPERATIONS
@@ -73,9 +73,8 @@ class Polyfill(TargetRewriter):
         return function
 
     def access(self, access: Access) -> Access:
-        offset = offset_of(access)
-        if self.table.abilities.narrow_offsets and offset.type.element.bits > 32:
-            access = flat_access(access, build.cast(offset, I32), access.lane)
+        if self.table.abilities.narrow_offsets and any(at.type.element.bits > 32 for at in offsets_of(access)):
+            access = with_offsets(access, lambda at, _: build.cast(at, I32) if at.type.element.bits > 32 else at)
         return super().access(access)
 
     def _spelt(self, expr: Apply) -> Expr:

@@ -10,7 +10,7 @@ from cubebuild.ir.nodes import Access, Apply, Assign, Call, Declare, Expr, Funct
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Variable
 from cubebuild.passes.analysis.lanewise import is_lanewise
-from cubebuild.passes.lower.bounds import flat_access, offset_of
+from cubebuild.passes.lower.bounds import flat_access, offset_of, with_offsets
 from cubebuild.passes.opt.inline import inline
 from cubebuild.passes.rewriters import Narrowing, TargetRewriter
 from cubebuild.tables import OPERATIONS
@@ -110,7 +110,8 @@ class SplitVectors(TargetRewriter):
         )
 
     def _places(self, access: Access, type: Type) -> list[Access]:
-        count, offset = self.count(type), self.expr(offset_of(access))
+        access = with_offsets(access, lambda offset, _: self.expr(offset))
+        count, offset = self.count(type), offset_of(access)
         is_run, index = access.array.type.line is None, offset.type.element
         access, step = replace(access, array=self.variable(access.array)), self.part_type(type).lanes if is_run else 1
         if count > 1 and any(isinstance(part, Load | Call) for part in walk.subexpressions(offset)):

@@ -1,22 +1,36 @@
 """Chooses between lines and scalars as the items of each array, and lowers accesses that the target lacks."""
 
+import math
+
 from cubebuild.ir import build, walk
 from cubebuild.ir.constants import constant
 from cubebuild.ir.nodes import Access, Apply, Expr, Load, Statement, Store
-from cubebuild.ir.types import F32, Type, integer
+from cubebuild.ir.types import F32, Element, Leaf, Type, integer
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.lower.bounds import flat_access, offset_of
+from cubebuild.passes.lower.complexes import held_as
 from cubebuild.passes.rewriters import TargetRewriter
 from cubebuild.passes.state import State
 
 TENSOR_ALIGNMENT = 16
 WORD = 4
+IN_WORDS = "words"  # the use of an array that the pass `structs` has found a place for in words
 
 
 def is_packed(array: Variable, state: State) -> bool:
     """Whether it is a tensor whose items the target cannot address, which is therefore kept in words."""
-    element, spellings = array.element, state.context.spellings
-    if not array.has_length or element.size >= WORD or spellings.row(integer(8 * element.size)):
+    if not array.has_length or array.element.size >= WORD or array.element.is_struct:
+        return False
+    if array.kind.use == IN_WORDS:
+        return True
+    # The narrow fields of a struct may share words, so if one of them is kept in words, all are.
+    others = [held_as(Type(each.element)).element for each in array.kind.leaf.struct.leaves] if array.kind.leaf else []
+    return any(_cannot_address(element, state) for element in others or [array.element])
+
+
+def _cannot_address(element: Element, state: State) -> bool:
+    spellings = state.context.spellings
+    if element.size >= WORD or spellings.row(integer(8 * element.size)):
         return False
     # With no integer of its width, a float's bits could only be had by way of f32, which changes those of a NaN.
     return not (element.is_float and spellings.row(element)) or element in state.usage.reinterpreted
@@ -85,6 +99,8 @@ class ChooseStorage(TargetRewriter):
     def _holds_scalars(self, array: Variable) -> bool:
         if not (array.is_in_memory and array.type.line):
             return False
+        if array.kind.leaf:  # a field is aligned as its parts are
+            return True
         item, row = Type(array.element, min(array.line_size, self.lines.widest)), self.spellings.row(array.element)
         misaligned = self.lines.aligned_to_size and item.size > TENSOR_ALIGNMENT
         converted = row is not None and bool(row.load)
@@ -100,4 +116,12 @@ class ChooseStorage(TargetRewriter):
         may_be_unaligned = self.lines.runs_in_tensors_only and array.kind.use != "aligned"
         if not array.has_length and (array.element.is_bool or may_be_unaligned):
             return False
+        if (leaf := array.kind.leaf) and self.lines.runs_in_tensors_only:
+            return _alignment_of(leaf) % min(line.size, TENSOR_ALIGNMENT) == 0
         return bool(self.lines.load)
+
+
+def _alignment_of(leaf: Leaf) -> int:
+    """Of the first element of each of its arrays, if the tensor's own is no less."""
+    steps = (step for step, count in zip(leaf.steps[1:-1], leaf.counts, strict=False) if count > 1)
+    return math.gcd(leaf.offset, leaf.struct.size, *steps)

@@ -20,7 +20,7 @@ from cubebuild.passes.context import portable
 from cubebuild.passes.legalise.narrow_conversions import by_words
 from cubebuild.passes.legalise.narrow_floats import decoded
 from cubebuild.passes.legalise.storage import WORD, is_packed
-from cubebuild.passes.lower.bounds import flat_access, offset_of
+from cubebuild.passes.lower.bounds import flat_access, offset_of, offsets_of
 from cubebuild.passes.rewriters import TargetRewriter
 
 _BITS = 8 * WORD
@@ -37,7 +37,7 @@ class PackSubwords(TargetRewriter):
         if not self._is_packed(variable):
             return variable
         words = variable.type.size // WORD
-        return variable.with_type(Type(U32, words if words > 1 else None))
+        return Variable(variable.kind._replace(use=""), Type(U32, words if words > 1 else None))
 
     def apply(self, expr: Apply) -> Expr:
         match expr:
@@ -111,7 +111,7 @@ class PackSubwords(TargetRewriter):
         for part in block[start + 1 :]:
             if not (isinstance(part, Store) and part.access.array == first.access.array and _is_run(part)):
                 break
-            if offset_of(part.access) != offset_of(_after(first.access, lanes)) or _reads_elsewhere(part):
+            if offsets_of(part.access) != offsets_of(_after(first.access, lanes)) or _reads_elsewhere(part):
                 break
             parts.append(part)
             lanes += part.value.type.lanes
@@ -192,7 +192,7 @@ def _reads_elsewhere(store: Store) -> bool:
     """Whether it reads its tensor anywhere but in its own place, and so must wait for the stores before it."""
     parts = (*walk.subexpressions(store.value), *walk.subexpressions(offset_of(store.access)))
     loads = (each for each in parts if isinstance(each, Load) and each.access.array == store.access.array)
-    return any(offset_of(each.access) != offset_of(store.access) for each in loads)
+    return any(offsets_of(each.access) != offsets_of(store.access) for each in loads)
 
 
 def _after(access: Access, items: int) -> Access:

@@ -11,7 +11,7 @@ Axes are checked one by one, and not the offset, so a wild index never takes par
 An index into a shared or private array is clamped for a read, which needs no branch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 
@@ -93,17 +93,20 @@ class CheckBounds(RangeRewriter):
         """The flat access, and the condition under which it may be made."""
         subscripts = self._subscripts(access, type)
         checks = [self._check(each.index, each.extent, access.array.name) for each in subscripts]
-        offset = self._offset(access, [position for position, _ in checks], subscripts)
+        positions = [position for position, _ in checks]
         lane = None
         if access.lane is not None:
             checks.append(self._check(access.lane, constant(access.array.line_size, I32), "lane"))
             lane = build.cast(checks[-1][0], I32)
         guard = reduce(lambda a, b: build.logical("and", a, b), (guard for _, guard in checks))
-        return flat_access(access, offset, lane), guard
+        return self._placed(access, positions, subscripts, lane), guard
 
     def _flatten(self, access: Access, clamp: bool = False) -> Access:
         subscripts = list(access.subscripts or (self._origin(),))
         positions = [self._clamped(each, access) if clamp else self.expr(each.index) for each in subscripts]
+        if access.array.kind.leaf:
+            lane = access.lane and self._lane_within(access.lane, access.array.type)
+            return self._placed(access, positions, subscripts, lane)
         offset = self._offset(access, positions, subscripts)
         if clamp and not all(build.number(each.extent) for each in subscripts):  # a slice: only its offset has a limit
             offset = _at_most(offset, access.array.length - 1) if self._any_unproven(subscripts) else offset
@@ -148,6 +151,19 @@ class CheckBounds(RangeRewriter):
         limit = limit if is_natural else build.apply("max", limit, 0)
         return position, build.apply("lt", build.cast(position, integer(bits)), build.cast(limit, integer(bits)))
 
+    def _placed(self, access: Access, positions: list[Expr], subscripts: list[Subscript], lane: Expr | None) -> Access:
+        if (leaf := access.array.kind.leaf) is None:
+            return flat_access(access, self._offset(access, positions, subscripts), lane)
+        flat = []
+        for depth in range(len(leaf.path) + 1):
+            own = [(p, s) for p, s in zip(positions, subscripts, strict=True) if s.depth == depth]
+            offset = self._offset(access, [p for p, _ in own], [s for _, s in own]) if own else constant(0, self.index)
+            # Later passes may make several accesses of this one, and take care of its last offset alone.
+            if depth < len(leaf.path) and any(isinstance(part, Load | Call) for part in walk.subexpressions(offset)):
+                offset = self.let(f"{access.array.name}_index", offset)
+            flat.append(flat_subscript(offset, depth))
+        return replace(access, subscripts=tuple(flat), lane=lane)
+
     def _offset(self, access: Access, positions: list[Expr], subscripts: list[Subscript]) -> Expr:
         terms = [(build.cast(p, self.index), self.expr(s.stride)) for p, s in zip(positions, subscripts, strict=True)]
         if swizzle := swizzle_of(access.array):
@@ -159,13 +175,31 @@ class CheckBounds(RangeRewriter):
 
 
 def flat_access(access: Access, offset: Expr, lane: Expr | None = None) -> Access:
-    """After this pass an access has one subscript, and only its index has a meaning."""
+    """After this pass an access has one subscript, and only its index has a meaning.
+
+    A leaf of a struct has one for the tensor and one for each field on the way. This changes the last.
+    """
+    outer = access.subscripts[:-1] if access.array.kind.leaf else ()
+    return Access(access.array, (*outer, flat_subscript(offset, len(outer))), lane, access.span, access.streams)
+
+
+def flat_subscript(offset: Expr, depth: int) -> Subscript:
     one = constant(1, offset.type.element)
-    return Access(access.array, (Subscript(offset, one, one),), lane, access.span, access.streams)
+    return Subscript(offset, one, one, depth)
 
 
 def offset_of(access: Access) -> Expr:
-    return access.subscripts[0].index
+    return access.subscripts[-1].index
+
+
+def offsets_of(access: Access) -> list[Expr]:
+    return [each.index for each in access.subscripts]
+
+
+def with_offsets(access: Access, change: Callable[[Expr, int], Expr]) -> Access:
+    """`change` is given each offset, and its depth."""
+    changed = (flat_subscript(change(each.index, each.depth), each.depth) for each in access.subscripts)
+    return replace(access, subscripts=tuple(changed))
 
 
 def _is_run(access: Access, type: Type) -> bool:

@@ -11,7 +11,7 @@ from cubebuild.ir.effects import Prefetch
 from cubebuild.ir.nodes import Access, Apply, Block, Call, Declare, Expr, If, Load, Statement, Store, While
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role, Variable
-from cubebuild.passes.lower.bounds import offset_of
+from cubebuild.passes.lower.bounds import offsets_of
 
 _STREAMING_STEPS = range(64, 257)  # bytes an iteration; a smaller step would ask for a cache line more than once
 _AHEAD = 2560  # bytes, at least
@@ -97,7 +97,9 @@ def _streams(access: Access, type: Type, steps: _Steps, block: Block) -> bool:
 
 
 def _bytes_a_step(access: Access, steps: _Steps) -> int:
-    return (_step(offset_of(access), steps) or 0) * access.array.type.size
+    array, each = access.array, [_step(offset, steps) for offset in offsets_of(access)]
+    sizes = (*(array.kind.leaf.steps[:-1] if array.kind.leaf else ()), array.type.size)
+    return 0 if None in each else sum((step or 0) * size for step, size in zip(each, sizes, strict=True))
 
 
 def _step(expr: Expr, steps: _Steps) -> int | None:

@@ -29,7 +29,7 @@ from cubebuild.ir.nodes import (
 from cubebuild.ir.rewrite import BodyRewriter, Rewriter
 from cubebuild.ir.types import I32
 from cubebuild.ir.variables import Variable
-from cubebuild.passes.lower.bounds import offset_of
+from cubebuild.passes.lower.bounds import offsets_of
 
 
 class Verbatim(Rewriter):
@@ -180,7 +180,7 @@ def _touched_by(statement: Statement) -> Iterator[tuple[Variable, Hashable]]:
             yield variable, _OWN_PART
             yield from _touched(value)
         case Prefetch(_, access):  # the array's contents do not matter to it
-            yield from _touched(offset_of(access))
+            yield from _touched_by_offsets(access)
 
 
 def _touched(expr: Expr) -> Iterator[tuple[Variable, Hashable]]:
@@ -202,5 +202,10 @@ def _touched_at(access: Access) -> Iterator[tuple[Variable, Hashable]]:
         yield access.array, _ANYWHERE
         yield from _touched(access.lane) if access.lane else ()
     else:
-        yield access.array, _OWN_PART if access.array.type.line else offset_of(access)
-    yield from _touched(offset_of(access))
+        yield access.array, _OWN_PART if access.array.type.line else access.subscripts
+    yield from _touched_by_offsets(access)
+
+
+def _touched_by_offsets(access: Access) -> Iterator[tuple[Variable, Hashable]]:
+    for offset in offsets_of(access):
+        yield from _touched(offset)
