@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cubebuild.ir.constants import from_bits
-from cubebuild.ir.types import Element
+from cubebuild.ir.types import Element, Leaf
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.symbolic.formula import Number
 
@@ -19,6 +19,10 @@ Array = NDArray[Any]
 
 @cache
 def dtype_of(element: Element) -> np.dtype[Any]:
+    if element.is_struct:
+        names, offsets = [each.name for each in element.fields], [each.offset for each in element.fields]
+        formats = [(dtype_of(each.type.element), each.axes) for each in element.fields]
+        return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": element.size})
     scalar = np.sctypeDict.get(element.dtype)
     if scalar is None:
         import ml_dtypes  # loading it takes longer than loading NumPy
@@ -33,6 +37,13 @@ def dtype_of(element: Element) -> np.dtype[Any]:
 def is_dtype_of(dtype: np.dtype[Any], element: Element) -> bool:
     """It does not load ml_dtypes: until someone has, no array can be of one of its types."""
     return (element.dtype in np.sctypeDict or "ml_dtypes" in sys.modules) and dtype == dtype_of(element)
+
+
+def field_of(array: Array, leaf: Leaf | None) -> Array:
+    """A view of one leaf of each struct. With no leaf, the array itself."""
+    for field in leaf.path if leaf else ():
+        array = array[field.name]
+    return array
 
 
 def convert(array: ArrayLike, element: Element) -> Array:

@@ -190,7 +190,9 @@ def _buffers(launch: _Launch, bodies: Block, layout: Layout, printer: Printer) -
     # A launch that only reads what another wrote can say so, unless all launches share one declaration.
     as_declared = len(program.kernels) == 1 or printer.table.abilities.global_arguments
     statements = list(walk.statements(bodies if as_declared else launch.body))
-    written = {place.array.tensor for each in statements if not isinstance(each, Prefetch) for place in walk.places(each)}
+    written = {
+        place.array.tensor for each in statements if not isinstance(each, Prefetch) for place in walk.places(each)
+    }
     ordered = {name for each in statements if isinstance(each, Barrier) for name in each.tensors or ()}
     has_fence = any(isinstance(each, Fence) for each in statements)
     for slot, tensor in launch.tensors.items():

@@ -7,6 +7,7 @@ from cubebuild.codegen import text
 from cubebuild.codegen.names import Namer
 from cubebuild.ir.types import Element, Field, Type, integer
 from cubebuild.ir.variables import Variable
+from cubebuild.tables.target import SyntaxKey
 
 if TYPE_CHECKING:
     from cubebuild.codegen.expressions import ExpressionPrinter
@@ -29,9 +30,10 @@ class Structs:
         self._members: dict[tuple[Element, Field], str] = {}
 
     def declare(self, tensors: Iterable[Variable]) -> None:
-        forms = {self._form(tensor): tensor for tensor in reversed(list(tensors)) if tensor.element.is_struct}
-        for form in sorted(reversed(forms), key=lambda each: bool(each.atomic)):
-            self._declare(form, forms[form].name)
+        """A form with no atomic member is the first to have its struct's name."""
+        forms = [(self._form(tensor), tensor.name) for tensor in tensors if tensor.element.is_struct]
+        for form, tensor in sorted(forms, key=lambda each: bool(each[0].atomic)):
+            self._declare(form, tensor)
 
     def type_of(self, tensor: Variable) -> str:
         return self._types[self._form(tensor)]
@@ -62,7 +64,7 @@ class Structs:
         is_another = any(each.struct.name == struct.name for each in self._types)
         name = printer.names.declare(form, f"{struct}_in_{tensor}" if is_another else struct.name, file_level=True)
         is_raised = struct.align > max(field.type.element.alignment for field in struct.fields)
-        key = "aligned_struct" if is_raised and printer.table.syntax.get("aligned_struct") else "struct"
+        key: SyntaxKey = "aligned_struct" if is_raised and printer.table.syntax.get("aligned_struct") else "struct"
         body = "\n".join(text.INDENT + member for member in members)
         declared = printer.syntax(key, name=name, members=body, size=struct.size, align=struct.align)
         self.declarations.append("\n".join([*text.comment(struct.doc), declared.strip()]))
@@ -72,6 +74,8 @@ class Structs:
     def _member_type(self, field: Field, form: _Form, tensor: str) -> str:
         printer, element = self.printer, field.type.element
         if element.is_struct:
-            return self._declare(_Form(element, frozenset(each[1:] for each in form.atomic if each[0] == field)), tensor)
+            return self._declare(
+                _Form(element, frozenset(each[1:] for each in form.atomic if each[0] == field)), tensor
+            )
         type = printer.type(Type(integer(element.bits)) if printer.row(element).pointer else field.type)
         return printer.syntax("atomic_type", type=type) if (field,) in form.atomic else type

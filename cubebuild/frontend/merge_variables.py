@@ -224,6 +224,6 @@ def _outline(value: Value) -> object:
         case Record(struct):
             return struct
         case View():
-            depths = [each.depth for each in (*value.fixed, *value.axes)]
+            depths = [each.depth for each in value.fixed], [axis.depth for axis in value.axes]
             return value.item, value.contiguous or len(value.axes) == 1, list(_parts(value)), depths
     return value

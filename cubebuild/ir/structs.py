@@ -8,6 +8,7 @@ nothing needs to know where its bytes lie.
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import SupportsInt
 
 from cubebuild.ir import build
 from cubebuild.ir.constants import constant
@@ -37,15 +38,34 @@ def leaf_variables(tensor: Variable) -> list[Variable]:
 
 def dense(access: Access) -> Access:
     """With the strides that it would have if its leaf were a row-major tensor of its own. Any other access is kept."""
-    if (leaf := access.array.kind.leaf) is None:
+    if access.array.kind.leaf is None:
         return access
-    counts = leaf.counts
 
     def scaled(each: Subscript) -> Subscript:
-        items = constant(math.prod(counts[each.depth :]), each.stride.type.element)
+        items = constant(items_below(access.array, each), each.stride.type.element)
         return Subscript(each.index, each.extent, build.times(each.stride, items))
 
     return replace(access, subscripts=tuple(map(scaled, access.subscripts)))
+
+
+def items_below(array: Variable, subscript: Subscript) -> int:
+    """How many of a leaf's elements each step of this subscript's stride passes."""
+    return math.prod(array.kind.leaf.counts[subscript.depth :]) if array.kind.leaf else 1
+
+
+def place_in(array: Variable, position: Iterable[SupportsInt]) -> str:
+    """As a body would name the element at this position, such as `p[3].velocity[1]`."""
+    fields = array.kind.leaf.path if array.kind.leaf else ()
+    indices, text = [str(int(each)) for each in position], ""
+    for field in reversed(fields):
+        lane = f"[{indices.pop()}]" if field.type.line else ""
+        own = [indices.pop() for _ in field.shape][::-1]
+        text = f".{field.name}{_bracketed(own)}{lane}{text}"
+    return f"{array.name}{_bracketed(indices)}{text}"
+
+
+def _bracketed(indices: list[str]) -> str:
+    return f"[{', '.join(indices)}]" if indices else ""
 
 
 def rounded_up(offset: int, alignment: int) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from cubebuild.arrays import Array
 from cubebuild.ir.effects import Atomic
 from cubebuild.ir.nodes import Access, Block, Expr
+from cubebuild.ir.structs import items_below
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.lower.swizzled_offsets import swizzle_of
@@ -35,7 +36,7 @@ class TracedMemory(LaunchMemory):
     ) -> None:
         """`span` is the launch's, for what has no line of the user's."""
         super().__init__({}, batch.topology, None)
-        self._global = {storage.variable.kind: storage for storage in tensors.values()}
+        self._global = {each.variable.kind: each for storage in tensors.values() for each in storage.leaves()}
         self.begin(batch)
         self.counts = counts
         self.weight = 1.0
@@ -83,11 +84,12 @@ class TracedMemory(LaunchMemory):
             return
         first, size = cells if cells.ndim == 1 else cells[:, 0], array.element.size
         first = first if storage.starts is None else first - units.pick(storage.starts)
+        start = _in_bytes(array, first)
         whole = size * (1 if cells.ndim == 1 else cells.shape[1])
         piece = min(whole, WIDEST_ACCESS)
-        piece = size if piece > size and np.count_nonzero(first * size % piece) else piece
+        piece = size if piece > size and np.count_nonzero(start % piece) else piece
         for offset in range(0, whole, piece):
-            self.request(array, span, use, first * size + offset, piece, units)
+            self.request(array, span, use, start + offset, piece, units)
 
     def allocate(self, variable: Variable) -> Allocation:
         storage = super().allocate(variable)
@@ -99,7 +101,8 @@ class TracedMemory(LaunchMemory):
     ) -> Array:
         cells = np.zeros(1, np.int64)
         for each in access.subscripts:
-            cells = cells + evaluate(each.index, units).astype(np.int64) * evaluate(each.stride, units)
+            steps = evaluate(each.index, units).astype(np.int64) * evaluate(each.stride, units)
+            cells = cells + steps * items_below(access.array, each)
         cells = cells * storage.variable.line_size
         if access.lane is not None:
             return np.asarray(cells + evaluate(access.lane, units).astype(np.int64))
@@ -140,6 +143,16 @@ def users_line(span: Span) -> Span | None:
 @cache
 def _is_the_users(path: str) -> bool:
     return path != NOWHERE.path and not Path(path).resolve().is_relative_to(_LIBRARIES)
+
+
+def _in_bytes(array: Variable, cells: Array) -> Array:
+    if (leaf := array.kind.leaf) is None:
+        return cells * array.element.size
+    within = np.asarray(leaf.offset)
+    for count, step in zip(leaf.counts[::-1], leaf.steps[::-1], strict=False):
+        cells, position = np.divmod(cells, count)
+        within = within + position * step
+    return np.asarray(cells * leaf.struct.size + within)
 
 
 def _wrapped(place: Location) -> Array:

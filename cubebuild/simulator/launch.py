@@ -9,8 +9,9 @@ from cubebuild.arrays import Array, dtype_of, from_constants
 from cubebuild.ir import constants, walk
 from cubebuild.ir.order import Turn, turns
 from cubebuild.ir.program import Kernel, Parameter, Program, Signature
+from cubebuild.ir.structs import place_in
 from cubebuild.ir.types import scalars_in
-from cubebuild.ir.variables import Role
+from cubebuild.ir.variables import Role, Variable
 from cubebuild.simulator.arithmetic import Arithmetic
 from cubebuild.simulator.atomics import unread_locals
 from cubebuild.simulator.coverage import Coverage
@@ -27,7 +28,7 @@ from cubebuild.simulator.topology import LaunchShape
 from cubebuild.simulator.watch import Watch, WatchedMemory, cell_at
 from cubebuild.spec.binding import cubes_of, shape_of
 from cubebuild.strides import storage_of, view_in
-from cubebuild.support.diagnostics import CubebuildError, Diagnostic
+from cubebuild.support.diagnostics import CubebuildError, Diagnostic, Span
 from cubebuild.symbolic.formula import Number
 
 PLANE_WIDTHS = (1, 8, 32, 64)
@@ -105,6 +106,9 @@ def simulate(
                 run_batch(machine, body)
             memory.drain()
 
+    for parameter in signature.buffers:
+        if parameter.is_output and excerpt.is_whole:
+            storages[parameter.name].gather()
     for parameter in signature.tensors:
         if parameter.is_output and excerpt.is_whole:
             _deliver(parameter, storages[parameter.name], tensors[parameter.name], values)
@@ -140,19 +144,27 @@ def _storage(parameter: Parameter, tensor: Array) -> Allocation:
 
 
 def _deliver(parameter: Parameter, storage: Allocation, tensor: Array, values: Mapping[str, Number]) -> None:
-    written = storage.written
-    if parameter.placement and written is not None:
-        written = view_in(written, tensor.shape, [int(values[name]) for name in parameter.placement])
-    elif not parameter.placement and not tensor.flags.c_contiguous:  # then the storage is a copy
+    if not parameter.placement and not tensor.flags.c_contiguous:  # then the storage is a copy
         tensor[...] = storage.data.reshape(tensor.shape)
-    if written is not None and not parameter.is_partial and (missing := tensor.size - np.count_nonzero(written)):
-        index = ", ".join(str(position) for position in np.unravel_index(written.argmin(), tensor.shape))
-        first = f"{parameter.name}[{index}]" if index else parameter.name
-        others = f", as are {missing - 1:,} more of its {tensor.size:,} elements" if missing > 1 else ""
-        help = "some unit must write each element of an `out` tensor; one that is `inout` keeps the caller's values"
-        problem = Unwritten(Diagnostic(f"`{first}` is left unwritten{others}", parameter.span, help))
-        problem.tensor, problem.missing = parameter.name, ~written.reshape(tensor.shape)
-        raise problem
+    for each in () if parameter.is_partial else storage.leaves():
+        if (written := each.written) is None:
+            continue
+        own_axes = each.shape[len(storage.shape) :]
+        if parameter.placement:
+            items = view_in(np.arange(storage.items), tensor.shape, [int(values[name]) for name in parameter.placement])
+            written = written.reshape(storage.items, *own_axes)[items]
+        if not written.all():
+            raise _unwritten(each.variable, written.reshape(tensor.shape + own_axes), parameter.span)
+
+
+def _unwritten(tensor: Variable, written: Array, span: Span) -> Unwritten:
+    first = place_in(tensor, np.unravel_index(written.argmin(), written.shape))
+    missing, owner = written.size - np.count_nonzero(written), f"`{tensor.label}`'s" if tensor.kind.leaf else "its"
+    others = f", as are {missing - 1:,} more of {owner} {written.size:,} elements" if missing > 1 else ""
+    help = "some unit must write each element of an `out` tensor; one that is `inout` keeps the caller's values"
+    problem = Unwritten(Diagnostic(f"`{first}` is left unwritten{others}", span, help))
+    problem.tensor, problem.missing = tensor.label, ~written
+    return problem
 
 
 def _check_units(kernel: Kernel, topology: LaunchShape) -> None:

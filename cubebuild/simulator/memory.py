@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Container, Mapping
+from copy import copy
 from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cubebuild.arrays import Array, dtype_of, from_constants
+from cubebuild.arrays import Array, dtype_of, field_of, from_constants
 from cubebuild.ir.effects import Atomic
 from cubebuild.ir.nodes import Access, Expr
+from cubebuild.ir.structs import items_below, leaf_variable, place_in
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Kind, Role, Variable
 from cubebuild.simulator import atomics
@@ -28,7 +30,10 @@ _FARTHEST = 2**63 - 1  # a Python integer is clamped to this before it goes into
 
 
 class Allocation:
-    """The elements of a tensor or array, a cell each. An array's copies, one a cube or one a unit, lie end to end."""
+    """The elements of a tensor or array, a cell each. An array's copies, one a cube or one a unit, lie end to end.
+
+    A tensor of structs has no cells of its own. Each of its leaves is an allocation, and padding is in none of them.
+    """
 
     def __init__(self, variable: Variable, shape: tuple[int, ...], data: Array, *, unwritten: bool) -> None:
         self.variable = variable
@@ -43,6 +48,28 @@ class Allocation:
         self.copies: list[Span] = []
         self.store_buffer: StoreBuffer | None = None
         self.pages: PageTable | None = None  # for a tensor of which `data` holds only what has been touched
+        self._leaves = {
+            leaf: Allocation(
+                leaf_variable(variable, leaf),
+                (*shape, *leaf.shape),
+                field_of(data, leaf).flatten(),
+                unwritten=unwritten,
+            )
+            for leaf in variable.element.leaves
+        }
+
+    def leaves(self) -> "list[Allocation]":
+        """Under the name that it has now. Anything but a tensor of structs is its own only leaf."""
+        found = [copy(each) for each in self._leaves.values()]
+        for leaf, each in zip(self._leaves, found, strict=True):
+            each.variable = leaf_variable(self.variable, leaf)
+        return found or [self]
+
+    def gather(self) -> None:
+        """Brings what has been written to its leaves into `data`."""
+        for leaf, each in self._leaves.items():
+            field = field_of(self.data, leaf)
+            field[...] = each.data.reshape(field.shape)
 
     def reserve(self, cells: Array, copy: Span | None) -> None:
         """Puts the cells out of reach while a copy writes them, or with None frees them."""
@@ -61,8 +88,7 @@ class Allocation:
 
     def name_cell(self, cell: int) -> str:
         item, lane = divmod(self.pages.original(cell) if self.pages else cell, self.variable.line_size)
-        index = ", ".join(str(position) for position in np.unravel_index(item % self.items, self.shape))
-        text = f"`{self.variable.name}[{index}]`" if index else f"`{self.variable.name}`"
+        text = f"`{place_in(self.variable, np.unravel_index(item % self.items, self.shape))}`"
         return text if self.variable.type.line is None else f"lane {lane} of {text}"
 
 
@@ -84,8 +110,8 @@ class LaunchMemory:
         self._unread = unread
         self._topology = topology
         self._shared: dict[Kind, Allocation] = {}
-        self._global = {storage.variable.kind: storage for storage in tensors.values()}
-        for storage in tensors.values():
+        self._global = {each.variable.kind: each for storage in tensors.values() for each in storage.leaves()}
+        for storage in self._global.values():
             storage.shadow = ShadowMemory(len(storage.data)) if storage.variable.role is Role.OUTPUT else None
             storage.carried = None
 
@@ -146,15 +172,15 @@ class LaunchMemory:
             index, extent = _positions(given), _positions(evaluate(subscript.extent, units))
             length = run if number == len(access.subscripts) else 1
             if not _is_within(index, extent, length):
-                raise self._out_of_bounds(given, extent, f"an axis of `{variable.name}`", units, access.span, length)
-            term = index * _positions(evaluate(subscript.stride, units))
+                raise self._out_of_bounds(given, extent, f"an axis of `{variable.label}`", units, access.span, length)
+            term = index * (_positions(evaluate(subscript.stride, units)) * items_below(variable, subscript))
             if isinstance(term, int):
                 common += term
             else:
                 own.append(term)
         cells = sum(own, np.array([min(max(common, -_FARTHEST), _FARTHEST)]))
         if not _is_within(_positions(cells), storage.items, run):  # a slice can claim more than there is
-            raise self._out_of_bounds(cells, storage.items, f"`{variable.name}.flat`", units, access.span, run)
+            raise self._out_of_bounds(cells, storage.items, f"`{variable.label}.flat`", units, access.span, run)
         if variable.line_size > 1:
             cells = cells * variable.line_size
         if access.lane is not None:

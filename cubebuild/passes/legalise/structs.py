@@ -75,7 +75,9 @@ class _Members(TargetRewriter):
         subscripts = tuple(flat_subscript(offset, depth) for depth, offset in enumerate(offsets))
         return replace(access, array=Variable(kind, array.type), subscripts=subscripts)
 
-    def _declared(self, struct: Element, outer: _Path, held: Mapping[_Path, Variable]) -> tuple[Element, dict[_Path, _Place]]:
+    def _declared(
+        self, struct: Element, outer: _Path, held: Mapping[_Path, Variable]
+    ) -> tuple[Element, dict[_Path, _Place]]:
         members: list[Field] = []
         places: dict[_Path, _Place] = {}
         for fields in self._by_member(struct, outer, held):
@@ -146,5 +148,8 @@ def _in_items(access: Access, place: _Place) -> Expr:
     offsets, steps = offsets_of(access)[depth:], (*leaf.steps[:-1], size)[depth:]
     index = offsets[0].type.element if depth else U32
     start = place.start + sum(field.offset for field in leaf.path[depth:])
-    terms = [build.times(build.cast(at, index), constant(step // size, index)) for at, step in zip(offsets, steps, strict=True)]
+    terms = [
+        build.times(build.cast(at, index), constant(step // size, index))
+        for at, step in zip(offsets, steps, strict=True)
+    ]
     return reduce(build.plus, [*terms[:-1], constant(start // size, index), terms[-1]])

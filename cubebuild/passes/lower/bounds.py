@@ -86,7 +86,7 @@ class CheckBounds(RangeRewriter):
         """A line that runs along scalars has fewer places at which it can start."""
         *leading, last = access.subscripts or (self._origin(),)
         if _is_run(access, type):
-            last = Subscript(last.index, build.minus(last.extent, constant(type.lanes - 1, self.index)), last.stride)
+            last = replace(last, extent=build.minus(last.extent, constant(type.lanes - 1, self.index)))
         return [*leading, last]
 
     def _guarded(self, access: Access, type: Type) -> tuple[Access, Expr]:
