@@ -4,8 +4,9 @@ import pytest
 from toolchains import needs
 
 from cubebuild.cli import main
+from cubebuild.cli.commands import doctor as doctor_command
 from cubebuild.cli.commands.doctor import _report
-from cubebuild.runtime.devices.inspection import inspect_runner
+from cubebuild.runtime.devices.inspection import RunnerReport, inspect_runner
 
 
 @pytest.fixture
@@ -32,6 +33,15 @@ def test_a_missing_package_comes_with_its_remedy_whatever_else_is_printed(shadow
     found = inspect_runner("wgsl")
     assert (found.findings, found.remedy) == ([], "pip install 'cubebuild[wgpu]'")
     assert "no wgpu" in found.problem
+
+
+def test_doctor_names_z3(monkeypatch, capsys):
+    monkeypatch.setattr(doctor_command, "inspect_runner", lambda _: RunnerReport([], "absent"))
+    doctor_command.doctor()
+    assert "`prove` uses z3 " in capsys.readouterr().out
+    monkeypatch.setattr(doctor_command, "z3_version", lambda: None)
+    doctor_command.doctor()
+    assert "pip install 'cubebuild[prove]'" in capsys.readouterr().out
 
 
 @needs("wgsl")

@@ -78,6 +78,8 @@ class Caller:
         values = resolve_sizes(self.signature, {}, values)
         shapes = {each.name: shape_of(each, values) for each in self.signature.buffers}
         paged = {name: shape for name, shape in shapes.items() if math.prod(shape) > _ROOM}
+        if any(each.type.element.is_struct for each in self.signature.buffers if each.name in paged):
+            return  # the simulator pages no tensor of structs
         probe = Probe(sizes, texts, _TEST_NAME)
         if not paged and (case := self._case(probe._replace(expects_nothing=True))):
             yield Call(values | case.values, probe, case.inputs)

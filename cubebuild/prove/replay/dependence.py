@@ -28,11 +28,13 @@ from cubebuild.ir.variables import Kind, Variable
 from cubebuild.simulator.faults import Fault, FaultKind
 from cubebuild.support.diagnostics import Span
 
+Holder = Kind | str  # a tensor goes by its name, whichever of its fields is meant
+
 
 class Dependence:
     """Code is *steered* if whether a unit runs it, or how often, depends on the sources."""
 
-    def __init__(self, body: Block, sources: Iterable[Kind]) -> None:
+    def __init__(self, body: Block, sources: Iterable[Holder]) -> None:
         self.holders = set(sources)
         self._spans: set[Span] = set()
         self._left: set[int] = set()  # the identities of the loops that hold a steered jump
@@ -84,9 +86,9 @@ class Dependence:
 
     def _expr(self, expr: Expr, is_steered: bool) -> bool:
         if isinstance(expr, Variable):
-            return is_steered or expr.kind in self.holders
+            return is_steered or holder(expr) in self.holders
         if isinstance(expr, Load):
-            return self._access(expr.access, is_steered) or expr.access.array.kind in self.holders
+            return self._access(expr.access, is_steered) or holder(expr.access.array) in self.holders
         if isinstance(expr, Apply) and expr.op in ("if", "and", "or"):
             return self._any(expr.args[1:], self._expr(expr.args[0], is_steered))
         return self._mark(expr.span, self._any(expr.args, is_steered))
@@ -104,10 +106,14 @@ class Dependence:
         return depends
 
 
-def written_by(statement: Statement) -> set[Kind]:
-    return {each.kind for each in (walk.written(statement), *(p.array for p in walk.writes(statement))) if each}
+def holder(variable: Variable) -> Holder:
+    return variable.name if variable.has_length else variable.kind
+
+
+def written_by(statement: Statement) -> set[Holder]:
+    return {holder(each) for each in (walk.written(statement), *(p.array for p in walk.writes(statement))) if each}
 
 
 def may_order(statement: Statement) -> bool:
-    """Whether it can put one unit's accesses before another's."""
-    return isinstance(statement, Barrier) or (isinstance(statement, Effect) and statement.scope == "cube")
+    """Whether it can put one unit's accesses before another's, as a fence and an atomic do together."""
+    return isinstance(statement, Barrier) or (isinstance(statement, Effect) and statement.scope != "plane")

@@ -13,9 +13,8 @@ import numpy as np
 from cubebuild.ir import walk
 from cubebuild.ir.nodes import Block, Declare, Jump, Range, Return
 from cubebuild.ir.program import MOST_CUBES, Kernel, Triple
-from cubebuild.ir.variables import Kind
 from cubebuild.prove.replay.calls import Call
-from cubebuild.prove.replay.dependence import Dependence, may_order, written_by
+from cubebuild.prove.replay.dependence import Dependence, Holder, may_order, written_by
 from cubebuild.simulator.excerpt import Excerpt
 from cubebuild.simulator.faults import Fault, FaultKind, fault
 from cubebuild.simulator.loops import Loops
@@ -35,8 +34,9 @@ class Shortcuts(Excerpt):
     def __init__(self, call: Call, cubes: Sequence[Triple], longest_loop: int, stale: Collection[str]) -> None:
         """Of a large launch, `cubes` run with the first and the last. The inputs that are `stale` hold made-up data."""
         self._call, self._cubes, self._longest_loop, self._stale_inputs = call, cubes, longest_loop, stale
-        self._stale: set[Allocation] = set()
-        self._written_before: set[Allocation] = set()
+        # By the identity of their data, since a tensor can have another name in the next launch.
+        self._stale: set[int] = set()
+        self._written_before: set[int] = set()
         self._launches = 0
         self.most_units = self.most_trips = 0  # of a launch, and of a loop, with all that was left out
         # The rest are of the present launch.
@@ -55,12 +55,11 @@ class Shortcuts(Excerpt):
 
     def could_turn_on(self, name: str, found: Fault) -> bool:
         """Whether other data in that input might avoid it. An earlier launch may have passed the data on."""
-        sources = [each.variable.kind for key, each in self._tensors.items() if key == name]
-        sources += [each.variable.kind for each in self._written_before]
-        return Dependence(self._body, sources).decides(found)
+        return Dependence(self._body, self._names_of({self._inputs[name], *self._written_before})).decides(found)
 
     def prepare(self, tensors: Mapping[str, Allocation]) -> None:
-        self._stale = {tensors[name] for name in self._stale_inputs}
+        self._inputs = {name: id(storage.data) for name, storage in tensors.items()}
+        self._stale = {self._inputs[name] for name in self._stale_inputs}
         for name, shape in self._call.paged.items():
             storage = tensors[name]
             storage.shape = (*shape[:-1], shape[-1] // storage.variable.line_size)
@@ -95,16 +94,20 @@ class Shortcuts(Excerpt):
         return range(_KEPT_TRIPS, trips - _KEPT_TRIPS)
 
     def _dependence(self) -> Dependence:
-        sources = {each.variable.kind for each in self._tensors.values() if each in self._stale}
-        return Dependence(self._body, sources.union(*(_carried_by(loop.body) for loop in self._cut.values())))
+        carried = (_carried_by(loop.body) for loop in self._cut.values())
+        return Dependence(self._body, self._names_of(self._stale).union(*carried))
+
+    def _names_of(self, identities: Collection[int]) -> set[Holder]:
+        return {name for name, storage in self._tensors.items() if id(storage.data) in identities}
 
     def _end_launch(self) -> None:
         written = _carried_by(self._body)
         stale = written if self._is_partial else self._dependence().holders
-        for storage in (each for each in self._tensors.values() if each.variable.kind in written):
-            self._written_before.add(storage)
-            if storage.variable.kind in stale:
-                self._stale.add(storage)
+        for name, storage in self._tensors.items():
+            if name in written:
+                self._written_before.add(id(storage.data))
+            if name in written and name in stale:
+                self._stale.add(id(storage.data))
                 storage.written = None
 
 
@@ -123,8 +126,8 @@ def _runs_out(loop: Range) -> bool:
     return not any(isinstance(each, Return) or (isinstance(each, Jump) and each.to == "break") for each in inside)
 
 
-def _carried_by(block: Block) -> set[Kind]:
+def _carried_by(block: Block) -> set[Holder]:
     """What it writes that outlives it."""
     inside = list(walk.statements(block))
     own = {v.kind for each in inside if (v := walk.written(each)) and (v.is_immutable or isinstance(each, Declare))}
-    return set[Kind]().union(*map(written_by, inside)) - own
+    return set[Holder]().union(*map(written_by, inside)) - own
