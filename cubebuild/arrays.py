@@ -36,7 +36,9 @@ def dtype_of(element: Element) -> np.dtype[Any]:
 
 def is_dtype_of(dtype: np.dtype[Any], element: Element) -> bool:
     """It does not load ml_dtypes: until someone has, no array can be of one of its types."""
-    return (element.dtype in np.sctypeDict or "ml_dtypes" in sys.modules) and dtype == dtype_of(element)
+    return (element.is_struct or element.dtype in np.sctypeDict or "ml_dtypes" in sys.modules) and dtype == dtype_of(
+        element
+    )
 
 
 def field_of(array: Array, leaf: Leaf | None) -> Array:

@@ -11,19 +11,21 @@ from cubebuild.arrays import Array
 ALIGNMENT = 16  # what generated code may assume of a tensor
 
 
-def placement(address: int, item_size: int, shape: Sequence[int], strides: Sequence[int]) -> list[int] | None:
+def placement(
+    address: int, item_size: int, shape: Sequence[int], strides: Sequence[int], alignment: int = ALIGNMENT
+) -> list[int] | None:
     """The length of the storage, the offset of the first element and each stride, all in elements.
 
-    The storage starts at an aligned address. None if the elements do not lie at multiples of their size.
+    The storage starts at an aligned address. None if the elements do not lie whole steps from that.
     """
     if 0 in shape:
         return [0] * (2 + len(shape))
     strides = [stride if extent > 1 else 0 for extent, stride in zip(shape, strides, strict=True)]
-    if any(number % item_size for number in (address, *strides)):
-        return None
     reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
     before = -sum(reach for reach in reaches if reach < 0)
-    before += (address - before) % ALIGNMENT
+    before += (address - before) % alignment
+    if any(number % item_size for number in (before, *strides)):
+        return None
     length = before + sum(reach for reach in reaches if reach > 0) + item_size
     return [number // item_size for number in (length, before, *strides)]
 
@@ -47,9 +49,9 @@ def repeats_elements(item_size: int, shape: Sequence[int], strides: Sequence[int
     return False
 
 
-def storage_of(view: Array) -> tuple[Array, list[int]] | None:
+def storage_of(view: Array, alignment: int = ALIGNMENT) -> tuple[Array, list[int]] | None:
     """The storage, which shares the view's memory, and the view's `placement`."""
-    if (place := placement(view.ctypes.data, view.itemsize, view.shape, view.strides)) is None:
+    if (place := placement(view.ctypes.data, view.itemsize, view.shape, view.strides, alignment)) is None:
         return None
     if not view.size:
         return view.reshape(0), place

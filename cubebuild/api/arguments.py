@@ -2,19 +2,21 @@
 
 import struct
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cubebuild.api.dlpack import Borrowed
-from cubebuild.arrays import Array
+from cubebuild.arrays import Array, dtype_of, numbers
 from cubebuild.ir.constants import convert, fits
-from cubebuild.ir.program import Signature
-from cubebuild.ir.types import Element, scalars_in
+from cubebuild.ir.program import Parameter, Signature
+from cubebuild.ir.scalars import scalars_in
+from cubebuild.ir.types import Element
 from cubebuild.strides import repeats_elements
 from cubebuild.support.diagnostics import CubebuildError
-from cubebuild.support.phrases import did_you_mean, listed
+from cubebuild.support.phrases import counted, did_you_mean, listed, suggestion
 from cubebuild.symbolic.formula import Number
 from cubebuild.symbolic.tracing import applied, is_traced
 
@@ -89,24 +91,70 @@ def number(name: str, value: object) -> Number:
     return plain
 
 
-def scalars(name: str, value: object, element: Element) -> dict[str, Number]:
-    """What a launch takes for one argument: itself, or the two parts of a pair or a complex number."""
-    if not (element.is_complex or element.is_pair):
+def scalars(name: str, value: Any, element: Element, shape: Sequence[int] = ()) -> dict[str, Number]:
+    """What a launch takes for one argument, by the names of `scalars_in`."""
+    if shape:
+        items = enumerate(_items(name, value, shape[0]))
+        return {k: v for at, item in items for k, v in scalars(f"{name}[{at}]", item, element, shape[1:]).items()}
+    if element.is_struct:
+        given = zip(element.fields, _fields(name, value, element), strict=True)
+        return {k: v for f, each in given for k, v in scalars(f"{name}.{f.name}", each, f.type.element, f.axes).items()}
+    if element.part is None:
         return {name: scalar(name, value, element)}
-    parts: Sequence[object] = [value]
+    parts: Sequence[object]
     if element.is_complex:
         parts = (value.real, value.imag) if isinstance(value, complex | np.complexfloating) else (value, 0)
-    elif element.is_pair:
-        parts = value if isinstance(value, tuple) and len(value) == 2 else (value, value)
+    else:
+        parts = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
     return {
         label: scalar(name, part, each)
         for (label, each), part in zip(scalars_in(name, element).items(), parts, strict=True)
     }
 
 
-def converter(name: str, element: Element) -> Callable[[Any], dict[str, Number]]:
+def _items(name: str, value: Any, count: int) -> Sequence[object]:
+    if isinstance(value, np.ndarray):
+        items = list(plain_array(name, value)) if value.ndim else None
+    else:
+        items = value.tolist() if hasattr(value, "tolist") else value  # as of a tensor of PyTorch's
+    if not isinstance(items, tuple | list):
+        raise ArgumentError(f"`{name}` must be a tuple, a list or an array of {count}, not {type(value).__name__}")
+    if len(items) != count:
+        raise ArgumentError(f"`{name}` must have {counted(count, 'item')}, not {len(items)}")
+    return items
+
+
+def _fields(name: str, value: Any, struct: Element) -> list[object]:
+    """By name, so that no two of one type can change places unseen."""
+    names = [field.name for field in struct.fields]
+    if isinstance(value, np.void | np.ndarray) and value.dtype.names and not value.shape:
+        if value.dtype == dtype_of(struct):  # in which narrow floats and pairs may be bits
+            return [_numbers_of(np.asarray(value)[field.name], field.type.element) for field in struct.fields]
+        value = {key: value[key][()] for key in value.dtype.names}
+    elif isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if not isinstance(value, Mapping):
+        kinds = "a dict of its fields, a dataclass, a named tuple or an element of a structured array"
+        raise ArgumentError(f"`{name}` is a `{struct}`, so it must be {kinds}, not {type(value).__name__}")
+    for stray in (key for key in value if key not in names):
+        raise ArgumentError(f"`{name}` has no field `{stray}`; {suggestion(str(stray), names, 'fields')}")
+    if missing := [key for key in names if key not in value]:
+        raise ArgumentError(f"`{name}` needs a value for {listed(missing)}")
+    return [value[key] for key in names]
+
+
+def _numbers_of(array: Array, element: Element) -> object:
+    return array if element.is_struct else numbers(array, element).tolist()
+
+
+def converter(parameter: Parameter) -> Callable[[Any], dict[str, Number]]:
     """`scalars` for one argument, with a short way for the usual kinds of value."""
-    general = partial(scalars, name, element=element)
+    name, element = parameter.name, parameter.type.element
+    general = partial(scalars, name, element=element, shape=parameter.lengths)
+    if not parameter.is_number:
+        return general
     if element.is_bool:
         return lambda value: {name: value} if type(value) is bool else general(value)
     if element.is_int:

@@ -16,7 +16,7 @@ def python_signature(spec: KernelSpec, signature: Signature) -> inspect.Signatur
     """Each argument with its declaration, then by name each size that no input's shape gives."""
     parameters = []
     for argument, each in zip(spec.arguments, signature.parameters, strict=True):
-        default = _Parameter.empty if each.is_input and each.default is None else each.default
+        default = _Parameter.empty if each.is_input and each.default is None else each.default_value
         declared = _declaration(argument)
         parameters.append(_Parameter(each.name, _Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=declared))
     for size in sizes_to_give(signature):
@@ -26,7 +26,7 @@ def python_signature(spec: KernelSpec, signature: Signature) -> inspect.Signatur
 
 
 def sizes_to_give(signature: Signature) -> list[str]:
-    known = {each.name: 0 for each in signature.parameters if not each.is_tensor}
+    known = dict.fromkeys(signature.scalars, 0)
     dimensions = [dimension for tensor in signature.tensors if tensor.is_input for dimension in tensor.shape]
     while found := [size for each in dimensions if (size := sole_unknown(each, known)) is not None]:
         known |= dict.fromkeys(found, 0)
@@ -41,5 +41,6 @@ def description(spec: KernelSpec, signature: inspect.Signature, settings: Sequen
 
 def _declaration(argument: Argument) -> str:
     if argument.direction == "scalar":
-        return argument.type.text
+        item = f"line({argument.type.text}, {argument.line.text})" if argument.line else argument.type.text
+        return f"{item}[{argument.shape.text}]" if argument.shape else item
     return f"{argument.direction} {argument.type.text}[{argument.shape.text if argument.shape else ''}]"

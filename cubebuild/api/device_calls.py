@@ -97,7 +97,7 @@ class _DeviceCall:
         module, parts, staged = plan.form.candidate.executable, [], []
         for slot, each in enumerate(plan.form.tensors):
             tensor = tensors[each.name]
-            alignment = max(module.alignment(slot), self._device.queue.alignment, each.dtype.itemsize)
+            alignment = max(module.alignment(slot), self._device.queue.alignment)
             schedule.check_has(tensor.storage)
             sharers = written.count(tensor.storage) - each.is_output
             is_entangled = self._device.queue.binds_a_buffer_one_way and sharers
@@ -139,7 +139,7 @@ class _DeviceCall:
             return Part(self._schedule.allocate(0), 0, 0, "private"), dict.fromkeys(names, 0)
         if names:
             low, high = view.span
-            low -= low % (alignment // item)
+            low -= low % (alignment // math.gcd(alignment, item))
             if holds(high - low <= self._plan.form.largest_size):
                 strides = (stride * (extent > 1) for extent, stride in zip(view.shape, view.strides, strict=True))
                 placement = dict(zip(names, (high - low, view.offset - low, *strides), strict=True))

@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
 from cubebuild.api import pytorch
-from cubebuild.api.arguments import Shaped, check_names_and_kinds, with_names
+from cubebuild.api.arguments import ArgumentError, Shaped, check_names_and_kinds, scalars, with_names
 from cubebuild.api.dense import as_dense, run_on_dense
 from cubebuild.api.description import description, python_signature
 from cubebuild.api.device_calls import call_by_address, call_on_device, check_places
@@ -19,10 +20,12 @@ from cubebuild.api.preparation import Preparation
 from cubebuild.api.schedule import OPEN, Schedule
 from cubebuild.api.selection import Selector
 from cubebuild.api.tensors import Device, Tensor, device_for
+from cubebuild.arrays import dtype_of
 from cubebuild.runtime.forks import COMPILING
 from cubebuild.spec.binding import shape_of
+from cubebuild.support.grouping import grouped
 from cubebuild.symbolic.formula import Number
-from cubebuild.symbolic.tracing import Specialised, Trace, identity_of
+from cubebuild.symbolic.tracing import Specialised, Trace, TracingError, identity_of
 
 _MOST_PLANS = 128  # more would slow a size that always changes, by what they cost the collector and the caches
 _TENSORS = (np.ndarray, Borrowed)
@@ -46,6 +49,9 @@ class LoadedKernel:
         self._tensors = [tensor.name for tensor in self._signature.tensors]
         self._outputs = [tensor.name for tensor in self._signature.tensors if tensor.is_output]
         self._plain_scalars = set(candidates[0].scalars).difference(*(candidate.deciding for candidate in candidates))
+        several = dict.fromkeys(p for each in candidates for p in each.scalars.values() if not p.is_number)
+        self._forms = grouped(several, lambda each: each.name)  # of each scalar of several numbers, over the variants
+        self._structs = [each for each in spec.elements.values() if each.is_struct]
         self._runner = preparation.engine.device
         self._plans: dict[Hashable, Plan] = {}
         self._planners: dict[Hashable, Specialised[_Choice] | None] = {}
@@ -57,6 +63,11 @@ class LoadedKernel:
     def device(self) -> Device:
         """Makes the tensors that stay where this kernel runs."""
         return device_for(self._runner)
+
+    @cached_property
+    def dtypes(self) -> Mapping[str, np.dtype[Any]]:
+        """NumPy's structured dtype for each struct of the spec and its libraries, by name."""
+        return MappingProxyType({each.name: dtype_of(each) for each in self._structs})
 
     def __reduce__(self) -> tuple[object, ...]:
         from cubebuild.api import load_again
@@ -88,6 +99,8 @@ class LoadedKernel:
     def _call_on_device(self, arguments: Mapping[str, Any], schedule: Schedule | None) -> Any:
         device, trace = self.device, schedule and schedule.trace
         check_places(device, {name: arguments[name] for name in self._tensors if name in arguments})
+        for name in (name for name in self._forms if trace and isinstance(arguments.get(name), np.ndarray | np.void)):
+            raise TracingError(f"`{name}` is an array, and a replay would not see it change; pass a tuple of numbers")
         with trace.deciding() if trace else nullcontext():
             plan = (
                 self._recorded_plan(arguments, schedule)
@@ -104,12 +117,16 @@ class LoadedKernel:
         """None if a tensor is on the device, or must first be borrowed from another library."""
         kinds: list[object] = []
         for name, value in arguments.items():
-            if isinstance(value, tensors):
+            if name in self._plain_scalars:
+                kinds.append(name)
+            elif name in self._forms:
+                kinds.append((name, repr(self._numbers_in(name, value))))
+            elif isinstance(value, tensors):
                 kinds.append((name, value.dtype, value.shape))
             elif name in self._tensors and is_foreign(value):
                 return None
             else:
-                kinds.append(name if name in self._plain_scalars else (name, type(value), value))
+                kinds.append((name, type(value), value))
         key = tuple(kinds)
         try:
             plan = self._plans.get(key)
@@ -122,15 +139,25 @@ class LoadedKernel:
             self._plans[key] = plan
         return plan
 
+    def _numbers_in(self, name: str, value: object) -> list[tuple[Number, ...] | None]:
+        """Of a scalar of several numbers on which a choice depends: what each form of it takes, if it does."""
+        found: list[tuple[Number, ...] | None] = []
+        for each in self._forms[name]:
+            try:
+                found.append(tuple(scalars(name, value, each.type.element, each.lengths).values()))
+            except ArgumentError:  # which planning reports
+                found.append(None)
+        return found
+
     def _choose_as_before(self, arguments: Mapping[str, Any]) -> _Choice:
         """From the second call of a kind, the choice is traced, so that further sizes need only pass its guards."""
         kinds, numbers = list[tuple[str, Any, int | None]](), list[Number]()
         for name, value in arguments.items():
-            if isinstance(value, _ANY_TENSORS):
+            if name in self._plain_scalars:
+                kinds.append((name, None, 0))
+            elif isinstance(value, _ANY_TENSORS) and name in self._tensors:
                 kinds.append((name, value.dtype, len(value.shape)))
                 numbers += value.shape
-            elif name in self._plain_scalars:
-                kinds.append((name, None, 0))
             elif type(number := value.item() if isinstance(value, np.generic) else value) in _NUMBERS:
                 kinds.append((name, None, None))
                 numbers.append(number)
@@ -156,6 +183,8 @@ class LoadedKernel:
     def _recorded_plan(self, arguments: Mapping[str, Any], schedule: Schedule) -> Plan:
         kinds: list[object] = [self]
         for name, value in arguments.items():
+            if name in self._forms and name not in self._plain_scalars:
+                return Plan(*self._choose(arguments))
             if isinstance(value, _ANY_TENSORS):
                 kinds.append((name, value.dtype, *map(identity_of, value.shape)))
             else:

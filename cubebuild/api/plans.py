@@ -48,9 +48,8 @@ class Form:
             TensorForm(t.name, candidate.dtypes[t.name], t.direction, t.is_output, self.strided.get(t.name, ()))
             for t in tensors
         ]
-        self.scalars = [
-            (name, converter(name, of), candidate.defaults.get(name)) for name, of in candidate.scalars.items()
-        ]
+        self.scalars = [(name, converter(of), candidate.defaults.get(name)) for name, of in candidate.scalars.items()]
+        self.has_only_numbers = all(each.is_number for each in candidate.scalars.values())
         self.largest_size = candidate.program.signature.largest_size
         self.indices = candidate.indices
 
@@ -163,8 +162,9 @@ class Plan:
 
     def bound(self, arguments: Mapping[str, object]) -> HostCall:
         """Scalars are compared by identity, because 0.0 equals -0.0 and 1 equals True."""
-        elements, last = self.form.candidate.scalars, self._last
-        given = list(map(arguments.get, elements))
+        if not self.form.has_only_numbers:  # the very same list or array may hold other values now
+            return self.form.candidate.executable.bind(self.values(arguments))
+        given, last = list(map(arguments.get, self.form.candidate.scalars)), self._last
         if last is None or not all(map(operator.is_, given, last[0])):
             last = self._last = given, self.form.candidate.executable.bind(self.values(arguments))
         return last[1]

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubebuild.api.arguments import ArgumentError, number, scalar
+from cubebuild.api.arguments import ArgumentError, number, scalars
 from cubebuild.api.engines import Executable
 from cubebuild.api.preparation import Outline, Preparation
 from cubebuild.arrays import dtype_of, is_dtype_of
 from cubebuild.ir.program import Program
+from cubebuild.ir.scalars import owner_of
+from cubebuild.ir.types import Element
 from cubebuild.runtime.base import DeviceLimit
 from cubebuild.selection.devices import excess_width, suits
 from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes, values_for
@@ -33,9 +35,9 @@ class Candidate:
         self.indices = outline.indices
         self.settings = dict(program.settings)
         self.elements = {tensor.name: tensor.type.element for tensor in program.signature.tensors}
-        self.scalars = {p.name: p.type.element for p in program.signature.parameters if not p.is_tensor}
-        self.defaults = {p.name: p.default for p in program.signature.parameters if p.default is not None}
-        self.deciding = program.deciding_names
+        self.scalars = {p.name: p for p in program.signature.parameters if not p.is_tensor}
+        self.defaults = {p.name: p.default_value for p in program.signature.parameters if p.default is not None}
+        self.deciding = frozenset(map(owner_of, program.deciding_names))
         self._outline, self._preparation = outline, preparation
 
     @cached_property
@@ -54,9 +56,8 @@ class Candidate:
         signature, arguments = self.program.signature, {**self.defaults, **arguments}
         shapes = {name: arguments[name].shape for name in self.elements if name in arguments}
         given = {name: number(name, arguments[name]) for name in signature.sizes if name in arguments}
-        given |= {
-            name: scalar(name, arguments[name], self.scalars[name]) for name in self.deciding & self.scalars.keys()
-        }
+        for each in (self.scalars[name] for name in self.deciding & self.scalars.keys()):
+            given |= scalars(each.name, arguments[each.name], each.type.element, each.lengths)
         if asks_the_device and "PLANE_DIM" in self.deciding and (plane_dim := self.executable.plane_dim) is not None:
             given["PLANE_DIM"] = plane_dim
         values = resolve_sizes(signature, shapes, given)
@@ -125,7 +126,7 @@ class Selector:
             dtype = arguments[name].dtype
             matching = [candidate for candidate in remaining if is_dtype_of(dtype, candidate.elements[name])]
             if not matching:
-                wanted = " or ".join(dict.fromkeys(str(candidate.dtypes[name]) for candidate in remaining))
+                wanted = " or ".join(dict.fromkeys(_described(candidate.elements[name]) for candidate in remaining))
                 is_decided = {each.dtypes[name] for each in self.candidates} != {e.dtypes[name] for e in remaining}
                 reason = f", since {' and '.join(deciders)}" if is_decided else ""
                 raise ArgumentError(f"`{name}` is {dtype} and must be {wanted}{reason}")
@@ -133,6 +134,11 @@ class Selector:
                 deciders.append(f"`{name}` is {dtype}")
             remaining = matching
         return remaining
+
+
+def _described(element: Element) -> str:
+    shown = str(dtype_of(element))
+    return f'`kernel.dtypes["{element}"]`, which is {shown}' if element.is_struct else shown
 
 
 def _has_uncountable_units(program: Program, values: Mapping[str, Number]) -> bool:

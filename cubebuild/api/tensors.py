@@ -238,8 +238,9 @@ class Tensor(Shaped):
         views, item = [source.view.broadcast(self.shape), self.view], self.dtype.itemsize
         if self.view.is_empty:
             return
-        views = merged([each.in_parts(item // WORD) for each in views] if item > WORD else views)
-        bits, missing = np.dtype(f"u{min(item, WORD)}"), (None,) * (_COPY_RANK - len(views[0].shape))
+        part = math.gcd(item, WORD)
+        views = merged([each.in_parts(item // part) for each in views] if item > part else views)
+        bits, missing = np.dtype(f"u{part}"), (None,) * (_COPY_RANK - len(views[0].shape))
         pair = [Tensor(self.device, each.storage, bits, view) for each, view in zip((source, self), views, strict=True)]
         if len(shape := views[0].shape) <= _COPY_RANK and all(holds(_reach(view) <= _COPY_REACH) for view in views):
             self.device.own_kernel("copy_view")(*(each[missing] for each in pair))
@@ -291,6 +292,8 @@ def _reach(view: View) -> int:
 
 @cache
 def _is_an_element(dtype: np.dtype[Any]) -> bool:
+    if dtype.names:
+        return all(_is_an_element(dtype[name].base) for name in dtype.names)
     return any(dtype_of(each) == dtype for each in ELEMENTS.values() if each.dtype == dtype.name or dtype.kind == "V")
 
 
@@ -316,6 +319,8 @@ def _host_data(value: Any, dtype: DTypeLike | None, must_keep_kind: bool = False
         kind = _checked_dtype(data.dtype if dtype is None else dtype)
         if data.dtype == kind:
             return data
+        if data.dtype.names or (kind.names and data.ndim):  # NumPy would match fields by position, or fill them all
+            raise ArgumentError(f"the value is {data.dtype}, and the tensor is {kind}")
         if data.dtype.kind in "SU" or value is None:
             raise ArgumentError("the value is not an array of numbers")
         if data.dtype.kind == "c" and kind.kind != "c":

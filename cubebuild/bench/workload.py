@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import cycle, product
+from typing import Any
+
+import numpy as np
 
 from cubebuild.ir.program import Program, Signature
+from cubebuild.ir.types import Element
 from cubebuild.project.compile import Built
 from cubebuild.reference.cases import Case, build_cases
 from cubebuild.runtime.base import DeviceInfo
 from cubebuild.selection.defaults import ranked_for
 from cubebuild.selection.devices import native_first, suits
 from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes, shape_of
-from cubebuild.spec.model import STRATEGY, Data, KernelSpec, Literal, Test, Variant
-from cubebuild.spec.test_data import plan_test
+from cubebuild.spec.model import STRATEGY, Data, KernelSpec, Literal, Test, Variant, entry_for
+from cubebuild.spec.test_data import plan_test, written_in_a_test
 from cubebuild.symbolic.formula import Number
 from cubebuild.tables.target import Target
 
@@ -24,7 +28,7 @@ _MOST_WORK = 1 << 30  # the product of the sizes
 
 def settable_names(signature: Signature) -> list[str]:
     """Sizes, and the integer scalars, which can act as sizes."""
-    integers = (p.name for p in signature.parameters if not p.is_tensor and p.type.element.is_int)
+    integers = (p.name for p in signature.by_field().parameters if p.is_number and p.type.element.is_int)
     return [*signature.sizes, *integers]
 
 
@@ -89,7 +93,8 @@ def defaults_first(
 
 def timed_at(spec: KernelSpec, signature: Signature, values: Mapping[str, Number]) -> Test:
     sizes: dict[str, tuple[int, ...]] = {name: (int(values[name]),) for name in signature.sizes}
-    scalars: dict[str, Data] = {name: Literal(value, ()) for name, value in values.items() if name not in sizes}
+    chosen = (each for each in signature.by_field().parameters if values.keys() & each.scalars.keys())
+    scalars: dict[str, Data] = {each.name: Literal(written_in_a_test(each, values), ()) for each in chosen}
     return Test("the data to be timed", spec.span, {}, sizes, scalars, {}, None, None, ())
 
 
@@ -107,11 +112,16 @@ def workload(spec: KernelSpec, chosen: Built, values: Mapping[str, Number]) -> C
 def _tested_scalars(spec: KernelSpec, programs: Sequence[Program]) -> dict[str, Number]:
     deciding = set[str]().union(*(program.deciding_names for program in programs))
     found: dict[str, Number] = {}
-    for scalar in (each for each in programs[0].signature.parameters if not each.is_tensor and each.name in deciding):
-        given = (test.inputs.get(scalar.name) for test in reversed(spec.tests))
-        stated = (data.value for data in given if isinstance(data, Literal))
-        found[scalar.name] = next(stated, 1) if scalar.default is None else scalar.default
+    for scalar in (each for each in programs[0].signature.by_field().parameters if deciding & each.scalars.keys()):
+        given = (entry_for(scalar.name, test.inputs) for test in reversed(spec.tests))
+        stated = next((data.value for data in given if isinstance(data, Literal)), 1)
+        numbers = [part for each in np.ravel(np.array(stated, object)) for part in _parts(each, scalar.type.element)]
+        found |= scalar.defaults or zip(scalar.scalars, cycle(numbers))
     return found
+
+
+def _parts(number: Any, element: Element) -> tuple[Number, ...]:
+    return (number.real, number.imag) if element.is_complex else (number,)
 
 
 def _largest_tensor(signature: Signature, values: Mapping[str, Number]) -> int:

@@ -1,20 +1,23 @@
 """manifest.json: what each generated file is, and all that a host needs to launch it.
 
-A formula is Python text over sizes and scalar arguments. Its functions are abs, min, max, clamp and ceil_div.
+A formula is Python text over sizes and scalar arguments. Its functions are abs, min, max, clamp and ceil_div. It reads
+a scalar of several numbers one at a time, as in `a.real`, `view[1][2]` or `camera.near`.
 """
 
 import json
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, JsonValue, ValidationError
 
 from cubebuild.codegen.artifact import MOST_ALIGNMENT, Artifact, Buffer, Entry, InfoField, Layout, TensorMap
 from cubebuild.document import Model
 from cubebuild.ir.order import Repeat, Step, Swap, with_only
-from cubebuild.ir.program import Direction, Program, Signature, Triple
-from cubebuild.ir.types import ELEMENTS
+from cubebuild.ir.program import Direction, Parameter, Program, Signature, Triple
+from cubebuild.ir.scalars import assembled
+from cubebuild.ir.types import ELEMENTS, Element, structs_in
 from cubebuild.project import outputs
 from cubebuild.project.outputs import FORMAT, MANIFEST, Plain
 from cubebuild.spec.model import Variant
@@ -33,9 +36,28 @@ class DamagedManifest(CubebuildError):
 class ArgumentRecord(Model):
     name: str = Field(description="As in the spec.")
     direction: Direction = Field(description="Whether it is a scalar, or a tensor that is read, written or both.")
-    type: str = Field(description="The element type.")
+    type: str = Field(description="The element type, which may be one of `structs`.")
     line: int | None = Field(description="The lanes that the kernel moves at once, if it uses lines.")
     shape: tuple[str, ...] = Field(description="Formulas, counted in elements. The last axis is contiguous.")
+    default: JsonValue = Field(
+        default=None,
+        description="Of a scalar, if it has one: lists for its axes, and an object for a struct or for two parts. "
+        'A number that is not finite is "inf", "-inf" or "nan".',
+    )
+
+
+class MemberRecord(Model):
+    name: str = Field(description="As in the spec.")
+    type: str = Field(description="The element type, which may be an earlier one of `structs`.")
+    shape: tuple[int, ...] = Field(description="Its axes, and last its lanes. Its elements lie side by side.")
+    offset: int = Field(description="In bytes.")
+
+
+class StructRecord(Model):
+    name: str = Field(description="As in the spec.")
+    bytes: int = Field(description="Its size, with padding.")
+    alignment: int = Field(description="In bytes.")
+    fields: tuple[MemberRecord, ...] = Field(description="In the order of their offsets.")
 
 
 class SignatureRecord(Model):
@@ -43,6 +65,7 @@ class SignatureRecord(Model):
     sizes: tuple[str, ...] = Field(description="The names that formulas can read, beside the scalar arguments.")
     index: str = Field(description="The type of sizes and positions.")
     requirements: tuple[str, ...] = Field(description="Formulas that must be true. They may also read PLANE_DIM.")
+    structs: tuple[StructRecord, ...] = Field(default=(), description="Those that the arguments hold.")
 
 
 class BindingRecord(Model):
@@ -278,13 +301,30 @@ def signature_record(signature: Signature) -> SignatureRecord:
             type=parameter.type.element.name,
             line=parameter.type.line,
             shape=tuple(map(str, parameter.shape)),
+            default=_default_record(parameter),
         )
         for parameter in signature.flattened().parameters
     )
     requirements = tuple(requirement.condition.text for requirement in signature.requirements)
     return SignatureRecord(
-        arguments=arguments, sizes=signature.sizes, index=signature.index_type.name, requirements=requirements
+        arguments=arguments,
+        sizes=signature.sizes,
+        index=signature.index_type.name,
+        requirements=requirements,
+        structs=tuple(map(_struct_record, structs_in(each.type.element for each in signature.parameters))),
     )
+
+
+def _default_record(scalar: Parameter) -> Any:
+    if scalar.default is None:
+        return None
+    numbers = {name: each if math.isfinite(each) else str(each) for name, each in scalar.defaults.items()}
+    return json.loads(json.dumps(assembled(scalar.name, scalar.type.element, scalar.lengths, numbers)))
+
+
+def _struct_record(struct: Element) -> StructRecord:
+    fields = (MemberRecord(name=f.name, type=f.type.element.name, shape=f.axes, offset=f.offset) for f in struct.fields)
+    return StructRecord(name=struct.name, bytes=struct.size, alignment=struct.alignment, fields=tuple(fields))
 
 
 def file_record(variant: Variant, program: Program, artifact: Artifact, rank: int) -> FileRecord:

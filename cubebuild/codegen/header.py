@@ -59,7 +59,7 @@ def _grid(entry: Entry, signature: Signature) -> str:
 
 def _declared(parameter: Parameter, role: str) -> str:
     if not parameter.is_tensor:
-        return str(parameter.type) if parameter.default is None else f"{parameter.type}, by default {parameter.default}"
+        return parameter.scalar_type + f", by default {parameter.default_value}" * (parameter.default is not None)
     shape = ", ".join(each.text for each in parameter.shape)
     return f"{role} {parameter.type.element}[{shape}]{' zeroed' * parameter.is_zeroed}"
 

@@ -6,19 +6,14 @@ from collections.abc import Iterable, Mapping
 from cubebuild.codegen.artifact import Buffer, InfoField, Layout
 from cubebuild.codegen.names import Namer
 from cubebuild.ir.program import Parameter, Signature
-from cubebuild.ir.types import U32, Type, carrier_of, scalars_in
+from cubebuild.ir.types import U32, Type, carrier_of
 from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.symbolic.formula import Formula
 
 
 def info_variables(signature: Signature, counts: Mapping[Variable, Formula]) -> dict[Variable, Formula]:
     """Scalars, sizes, then what the host works out; 64-bit ones first, so that no language pads between them."""
-    scalars = [
-        named(Role.SCALAR, name, Type(element))
-        for parameter in signature.parameters
-        if not parameter.is_tensor
-        for name, element in scalars_in(parameter.name, parameter.type.element).items()
-    ]
+    scalars = [named(Role.SCALAR, name, Type(element)) for name, element in signature.scalars.items()]
     sizes = [named(Role.SCALAR, size, Type(signature.index_type)) for size in signature.sizes]
     values = {variable: Formula(variable.name) for variable in (*scalars, *sizes)} | dict(counts)
     return dict(sorted(values.items(), key=lambda entry: -max(entry[0].type.size, 4)))
@@ -36,7 +31,7 @@ def lay_out(
     with names.scope():
         for variable, value in info_variables(signature, counts).items():
             element = U32 if variable.element.is_bool else carrier_of(variable.element)
-            name = names.declare(variable, variable.name.replace(".", "_"))
+            name = names.declare(variable, variable.name)
             names.alias(variable.with_type(Type(element)), name)
             fields.append(InfoField(name, element, offset, value))
             offset += element.size

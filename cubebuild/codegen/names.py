@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import chain, count
 
+from cubebuild.ir.scalars import as_identifier
 from cubebuild.tables.target import Target, TargetFile
 
 _WORD = re.compile(r"(?<![\w.%])[A-Za-z_]\w*")
@@ -83,6 +84,7 @@ def words_in(*pieces: str) -> set[str]:
 
 def _identifier(name: str) -> str:
     """ASCII, and free of the underscores that C, GLSL and WGSL keep for themselves."""
+    name = as_identifier(name)
     if not name.isascii():
         letters = unicodedata.normalize("NFKD", name.replace("ß", "ss"))
         name = "".join(_in_ascii(letter) for letter in letters if not unicodedata.combining(letter))

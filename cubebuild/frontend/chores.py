@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cubebuild.ir import walk
 from cubebuild.ir.program import INDIRECT_FOLD, Chore, Grid, Kernel, Parameter, Signature
+from cubebuild.ir.scalars import owner_of
 from cubebuild.ir.types import Element
 from cubebuild.ir.variables import Role
 from cubebuild.spec.code import Code
@@ -103,7 +104,7 @@ def sizing(kernel: Kernel, signature: Signature) -> Draft:
             continue
         side = side if indirect.counts_units else 1
         limit = min(most * side, int(index.max) + 1 - 2**16)
-        count = f"clamp({index}({ast.unparse(in_kernel.visit(ast.parse(extent.text)))}), 0, {limit})"
+        count = f"clamp({index}({ast.unparse(in_kernel.visit(Formula(extent.text).tree))}), 0, {limit})"
         count = f"i32({count if side == 1 else f'ceil_div({count}, {side})'})"
         lines.append(
             f"{axis} = min({count}, {most} // max({' * '.join(before)}, 1))" if before else f"{axis} = {count}"
@@ -136,6 +137,7 @@ class _InKernel(ast.NodeTransformer):
     def __init__(self, signature: Signature) -> None:
         self.index = signature.index_type
         self.elements = {each.name: each.type.element for each in (*signature.parameters, *signature.temporaries)}
+        self.elements |= signature.scalars
         self.scope: dict[str, str] = {}
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -152,7 +154,7 @@ class _InKernel(ast.NodeTransformer):
         )
 
     def _own(self, name: str) -> str:
-        self.scope[f"given_{name}"] = name
+        self.scope[f"given_{owner_of(name)}"] = owner_of(name)
         return f"given_{name}"
 
     def _as_index(self, text: str, element: Element) -> ast.expr:

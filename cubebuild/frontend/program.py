@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from cubebuild.frontend import comments, expressions, statements, views
+from cubebuild.frontend import by_value, comments, expressions, statements, views
 from cubebuild.frontend.arrangement import arranged
 from cubebuild.frontend.binders import count_binders
 from cubebuild.frontend.builtins import clusters, collectives, supports
@@ -13,12 +13,12 @@ from cubebuild.frontend.chores import Draft
 from cubebuild.frontend.modules import SourceModule, foreign_fields
 from cubebuild.frontend.state import BindingFacts, Compilation, FactsChanged, Frame, Key, Lowering, Namespace, TooLarge
 from cubebuild.frontend.values import Value
-from cubebuild.ir import build, composites
+from cubebuild.ir import build
 from cubebuild.ir.nodes import Block, Expr
 from cubebuild.ir.order import Repeat, Step
 from cubebuild.ir.program import FileLaunch, Grid, Kernel, Parameter, Program, Signature
 from cubebuild.ir.scopes import place_declarations
-from cubebuild.ir.types import I32, Element, Type, scalars_in
+from cubebuild.ir.types import I32, Element, Type
 from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import KernelSpec, Stage, Variant
@@ -84,7 +84,7 @@ def _program(spec: KernelSpec, variant: Variant, lowers_bodies: bool) -> Program
         span=spec.span,
         strategy=strategy.name,
         preference=preference_of(spec, variant)._replace(features=features),
-        line_variants=tuple(each.line.text for each in spec.arguments if each.line) if derivation else None,
+        line_variants=_line_variants(spec) if derivation else None,
         warnings=tuple(dict.fromkeys(warnings)),
         order=order,
     )
@@ -119,7 +119,7 @@ def _with_grids(signature: Signature, kernels: Iterable[Kernel]) -> Signature:
 
 def _chore(spec: KernelSpec, signature: Signature, lowers_bodies: bool, draft: Draft) -> Kernel:
     compilation = Compilation(spec.elements, signature.index_type)
-    visible = _arguments(signature) | _trip_numbers(draft.grid, signature)
+    visible = _arguments(signature, compilation.by_value) | _trip_numbers(draft.grid, signature)
     compilation.arguments = {name: visible[meaning] for name, meaning in draft.scope.items()}
     compilation.cube_dims = cube_dims(draft.grid) | clusters.dimensions(draft.grid)
     body = _lower(draft.body, SourceModule(None, (), in_spec=True), compilation) if lowers_bodies else ()
@@ -130,12 +130,15 @@ def _trip_numbers(grid: Grid, signature: Signature) -> dict[str, Value]:
     return {name: named(Role.SCALAR, name, Type(signature.index_type)) for name, _ in grid.trips}
 
 
+def _line_variants(spec: KernelSpec) -> tuple[str, ...]:
+    return tuple(each.line.text for each in spec.arguments if each.line and each.direction != "scalar")
+
+
 def _compilation(spec: KernelSpec, variant: Variant, signature: Signature, grid: Grid) -> Compilation:
     compilation, derivation = Compilation(spec.elements, signature.index_type), variant.strategy.derivation
     compilation.settings = {n: Type(v) if isinstance(v, Element) else v for n, v in variant.settings.items()}
-    compilation.arguments = _arguments(signature.flattened() if derivation else signature) | _trip_numbers(
-        grid, signature
-    )
+    compilation.arguments = _arguments(signature.flattened() if derivation else signature, compilation.by_value)
+    compilation.arguments |= _trip_numbers(grid, signature)
     if derivation:
         visible = compilation.settings | compilation.arguments
         compilation.settings, compilation.is_derived = {}, True
@@ -154,10 +157,10 @@ def cube_dims(grid: Grid) -> dict[str, int]:
 
 def extents_of(tensor: Parameter, signature: Signature) -> list[Expr]:
     """A tensor's shape as the body sees it: the last axis counts lines."""
-    scalars = {parameter.name: parameter.variable for parameter in signature.parameters if not parameter.is_tensor}
+    scalars = signature.scalars
 
     def look_up(name: str) -> Expr:
-        return scalars.get(name) or named(Role.SCALAR, name, Type(signature.index_type))
+        return named(Role.SCALAR, name, Type(scalars.get(name, signature.index_type)))
 
     extents = [build.from_formula(dimension, signature.index_type, look_up, tensor.span) for dimension in tensor.shape]
     if tensor.type.lanes > 1:
@@ -165,10 +168,9 @@ def extents_of(tensor: Parameter, signature: Signature) -> list[Expr]:
     return extents
 
 
-def _arguments(signature: Signature) -> dict[str, Value]:
+def _arguments(signature: Signature, contents: by_value.Contents) -> dict[str, Value]:
     found: dict[str, Value] = {size: named(Role.SCALAR, size, Type(signature.index_type)) for size in signature.sizes}
     for parameter in (*signature.parameters, *signature.temporaries):
-        found[parameter.name] = parameter.variable
         if parameter.placement:
             placement = [named(Role.SCALAR, name, Type(signature.index_type)) for name in parameter.placement]
             found[parameter.name] = views.placed(parameter.variable, extents_of(parameter, signature), *placement)
@@ -176,11 +178,8 @@ def _arguments(signature: Signature) -> dict[str, Value]:
             found[parameter.name] = views.whole(
                 parameter.variable, extents_of(parameter, signature), signature.index_type
             )
-        elif (element := parameter.type.element).part:
-            first, second = (
-                named(Role.SCALAR, name, Type(element.part)) for name in scalars_in(parameter.name, element)
-            )
-            found[parameter.name] = composites.joined(first, second, element)
+        else:
+            found[parameter.name] = by_value.value_of(parameter, signature.index_type, contents)
     return found
 
 
@@ -210,6 +209,7 @@ def _lower_body(code: Code, module: SourceModule, compilation: Compilation, arra
                 raise SpecError(*cx.problems.values())
             if body:
                 comments.at_the_end(cx, body[-1])
+            cx.out[:] = by_value.with_contents(tuple(cx.out), compilation.by_value, compilation.index)
             if compilation.has_collectives:
                 collectives.check_uses(tuple(cx.out))
             return place_declarations(statements.with_few_returns(cx, tuple(cx.out)), (), cx.ids)

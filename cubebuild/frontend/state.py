@@ -2,7 +2,7 @@
 
 import ast
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from enum import Enum, auto
@@ -13,7 +13,7 @@ from cubebuild.frontend.modules import SourceModule
 from cubebuild.frontend.values import Value
 from cubebuild.ir import walk
 from cubebuild.ir.emitter import Emitter
-from cubebuild.ir.nodes import Apply, Call, Function, Load, Return
+from cubebuild.ir.nodes import Apply, Call, Expr, Function, Load, Return
 from cubebuild.ir.types import Element, Type
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.spec.code import Code
@@ -136,6 +136,7 @@ class Compilation:
         self.is_derived = False  # a body derived from `compute` may use internal operations too
         self.settings: dict[str, Value] = {}
         self.arguments: dict[str, Value] = {}
+        self.by_value: dict[Variable, Sequence[Expr]] = {}  # the elements of each array among the scalar arguments
         self.cube_dims: dict[str, int] = {}
         self.allocations: dict[int, Span] = {}  # of shared arrays, by id
         self.foreign_field_writes: frozenset[str] = frozenset()

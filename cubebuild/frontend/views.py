@@ -178,6 +178,9 @@ def check_writable(place: LValue, span: Span) -> None:
     for array in place.view.arrays:
         if array.role is Role.INPUT:
             raise error(f"`{array.name}` is an input, so it is read-only", span, "declare it `inout` to write to it")
+        if array.kind.use == "argument":
+            help = "copy it into an `array(...)` to change it"
+            raise error(f"`{array.name}` is a scalar argument, so it is read-only", span, help)
         if array.role is Role.TABLE:
             raise error(f"`{array.name}` is a table, so it is read-only", span, "use `array(...)` for one that changes")
 

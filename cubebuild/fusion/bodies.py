@@ -23,7 +23,7 @@ _PUBLIC = {"is_within": "is_on_axis"}  # for each internal operation, the same i
 def bodies_as_yaml(spec: KernelSpec, variant: Variant) -> str:
     """The keys take the place of any that the spec has."""
     for each in spec.arguments:
-        if each.line or each.is_strided:
+        if (each.line and each.direction != "scalar") or each.is_strided:
             message = f"a derived body indexes a tensor with `{'line=' if each.line else 'strided'}` as yours cannot"
             raise error(message, each.span, "take it out, print the bodies, and adapt them")
     strategies, document, classes = spec.strategies_for(variant.settings), spec.document, dict[str, str]()

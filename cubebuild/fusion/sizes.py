@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from pydantic_core import core_schema
 
+from cubebuild.symbolic.formula import Formula
 from cubebuild.symbolic.polynomial import Polynomial
 
 NAME, AXIS, VALUE = "name", "axis", "value"
@@ -163,7 +164,7 @@ def offset_in(shape: SymbolicShape, index: Iterable[Size]) -> Size:
 
 def parse(text: str) -> Size:
     """Reads a formula, or what `str` wrote."""
-    return _read(ast.parse(text, mode="eval").body)
+    return _read(Formula(text).tree)
 
 
 def _from_saved(saved: object) -> Size:

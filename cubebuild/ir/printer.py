@@ -163,9 +163,10 @@ def _access(access: Access) -> str:
 
 
 def _parameter(parameter: Parameter) -> str:
-    shape = f"[{', '.join(dimension.text for dimension in parameter.shape)}]" if parameter.is_tensor else ""
+    shape = f"[{', '.join(dimension.text for dimension in parameter.shape)}]"
+    declared = f"{parameter.type}{shape}" if parameter.is_tensor else parameter.scalar_type
     words = " strided" * bool(parameter.placement) + " zeroed" * parameter.is_zeroed
-    return f"{parameter.direction} {parameter.name}: {parameter.type}{shape}{words}"
+    return f"{parameter.direction} {parameter.name}: {declared}{words}"
 
 
 def _declaration(variable: Variable) -> str:

@@ -1,11 +1,12 @@
 """One variant of a spec: what the caller sees, and the launches that do the work."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cubebuild.ir.nodes import Block
 from cubebuild.ir.order import Step, repeats, trip_names
+from cubebuild.ir.scalars import as_in_python, assembled, scalars_in, scalars_of_leaf
 from cubebuild.ir.sources import OwnSource
-from cubebuild.ir.types import Element, Type
+from cubebuild.ir.types import Element, Leaf, Type
 from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.support.diagnostics import NOWHERE, Diagnostic, Span
 from cubebuild.symbolic.formula import Formula, Number
@@ -27,14 +28,15 @@ _ROLES = {"scalar": Role.SCALAR, "in": Role.INPUT, "out": Role.OUTPUT, "inout": 
 class Parameter(NamedTuple):
     name: str
     direction: Direction
-    type: Type  # a line for a tensor with `line=`
-    shape: tuple[Formula, ...] = ()  # in elements, whatever the line size
+    type: Type  # a line for a tensor with `line=`, and for a scalar that is declared as one
+    shape: tuple[Formula, ...] = ()  # in elements, whatever the line size. A scalar's is constant
     span: Span = NOWHERE
     # For a `strided` tensor, the scalars that place it in its buffer: the length, the offset and each axis's stride.
     placement: tuple[str, ...] = ()
-    default: Number | None = None  # for a scalar that a call leaves out
+    default: Number | tuple[Number, ...] | None = None  # for a scalar that a call leaves out: each of its `scalars`
     is_partial: bool = False  # an `out` tensor that may be left partly unwritten
     is_zeroed: bool = False  # an `out` tensor that a chore fills with zeros at the start of each call
+    leaf: Leaf | None = None  # if it is one of the `fields` of another
 
     @property
     def is_tensor(self) -> bool:
@@ -52,6 +54,62 @@ class Parameter(NamedTuple):
     @property
     def variable(self) -> Variable:
         return named(_ROLES[self.direction], self.name, self.type)
+
+    @property
+    def owner(self) -> str:
+        """Its name, or that of the struct of which it is a field."""
+        return self.name.partition(".")[0]
+
+    @property
+    def fields(self) -> "tuple[Parameter, ...]":
+        """A struct as one argument for each leaf, such as `p.mass`, whose axes follow the struct's. Else itself."""
+        if not self.type.element.is_struct:
+            return (self,)
+        fields, defaults = [], self.defaults
+        for leaf in self.type.element.leaves:
+            shape = (*self.shape, *(Formula(str(length)) for length in leaf.shape))
+            field = self._replace(name=f"{self.name}.{leaf.name}", type=Type(leaf.element), shape=shape, leaf=leaf)
+            default = tuple(defaults[name] for name in field.scalars) if defaults else None
+            fields.append(field._replace(placement=(), default=default[0] if default and field.is_number else default))
+        return tuple(fields)
+
+    @property
+    def is_number(self) -> bool:
+        """Whether it is a scalar of one number."""
+        return not (self.is_tensor or self.shape or self.type.element.part or self.type.element.is_struct)
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        """The shape of a scalar."""
+        return tuple(int(dimension.text) for dimension in self.shape)
+
+    @property
+    def scalar_type(self) -> str:
+        """As a spec declares it."""
+        outer = self.lengths[:-1] if self.type.line else self.lengths
+        return f"{self.type}{list(outer) if outer else ''}"
+
+    @property
+    def scalars(self) -> dict[str, Element]:
+        """The numbers that a host gives for it, by name. A tensor has none."""
+        if self.is_tensor:
+            return {}
+        if self.leaf:
+            return scalars_of_leaf(self.owner, self.leaf)
+        return scalars_in(self.name, self.type.element, self.lengths)
+
+    @property
+    def defaults(self) -> dict[str, Number]:
+        if self.default is None:
+            return {}
+        return dict(zip(self.scalars, self.default if isinstance(self.default, tuple) else [self.default], strict=True))
+
+    @property
+    def default_value(self) -> Any:
+        """As a call from Python would give it."""
+        if self.default is None:
+            return None
+        return assembled(self.name, self.type.element, self.lengths, self.defaults, as_in_python)
 
 
 class Requirement(NamedTuple):
@@ -78,6 +136,15 @@ class Signature(NamedTuple):
     @property
     def buffers(self) -> tuple[Parameter, ...]:
         return *self.tensors, *self.temporaries
+
+    @property
+    def scalars(self) -> dict[str, Element]:
+        """The numbers of all its scalar arguments."""
+        return {name: element for each in self.parameters for name, element in each.scalars.items()}
+
+    def by_field(self) -> "Signature":
+        """As `compute`, tests and tolerances have it, in which each struct has given way to its `fields`."""
+        return self._replace(parameters=tuple(field for each in self.parameters for field in each.fields))
 
     def flattened(self) -> "Signature":
         """As generated code has it, in which a `strided` tensor is one axis of memory followed by its placement."""

@@ -1,7 +1,7 @@
 """Element types, structs among them, and the scalar and line types made of them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from dataclasses import fields as columns_of
 from functools import cache
@@ -282,6 +282,13 @@ def _leaves(struct: Element) -> tuple[Leaf, ...]:
     return tuple(Leaf(struct, path) for path in paths(struct))
 
 
+def structs_in(elements: Iterable[Element]) -> list[Element]:
+    """Those among them and within them, once each, and each after those that it holds."""
+    structs = (each for each in elements if each.is_struct)
+    nested = ([*structs_in(field.type.element for field in each.fields), each] for each in structs)
+    return list(dict.fromkeys(each for some in nested for each in some))
+
+
 def with_rows(elements: Mapping[str, Element], rows: Mapping[str, ElementRow]) -> dict[str, Element]:
     extended = dict(elements)
     for name, row in rows.items():
@@ -308,10 +315,3 @@ def parts_of(type: Type) -> Type:
     """A line with two lanes for each pair or complex number in `type`."""
     assert type.element.part is not None
     return Type(type.element.part, 2 * type.lanes)
-
-
-def scalars_in(name: str, element: Element) -> dict[str, Element]:
-    """What a host gives for a scalar argument. A pair or a complex number comes as its two parts."""
-    if element.part is None:
-        return {name: element}
-    return {f"{name}.{part}": element.part for part in (("low", "high") if element.is_pair else ("real", "imag"))}

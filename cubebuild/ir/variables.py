@@ -52,7 +52,8 @@ class Kind(NamedTuple):
     shape: tuple[int, ...] = ()  # of a table or array, counted in its own type: a line is one item
     values: Values | None = None  # of a constant (one), or a table (every lane, row-major)
     temporary: bool = False  # a local that the compiler made, and the author never named
-    use: str = ""  # a fragment's place in a product; `barrier` or `token`; an `aligned` array; an `unrolled` counter
+    # A fragment's place in a product; `barrier` or `token`; an `aligned` or `argument` array; an `unrolled` counter.
+    use: str = ""
     swizzle: int = 0  # of a swizzled shared array: how many items of a row stay together
     leaf: Leaf | None = None  # of a tensor of structs: the field that this variable stands for
 

@@ -23,7 +23,13 @@ def launcher_files(spec: KernelSpec, target: Target, files: Sequence[GeneratedFi
     kind = LAUNCHERS[str(target.runner)]
     language = C(target) if kind.host == "c" else JavaScript(target)
     launcher = Outliner(spec, language).launcher(functions_of(spec, files, kind))
-    parts = {"launcher": launcher, "language": language, "api": target.runner, "words_in": words_in}
+    parts = {
+        "launcher": launcher,
+        "language": language,
+        "api": target.runner,
+        "words_in": words_in,
+        "comment": text.comment,
+    }
     templates = _with_c_templates(target) if kind.host == "c" else target
     texts = {suffix: render(templates, f"launcher{suffix}.j2", **parts) for suffix in kind.suffixes}
     own = {spec.name + suffix: each if ".sources." in suffix else _wrapped(each) for suffix, each in texts.items()}

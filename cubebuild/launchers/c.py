@@ -1,15 +1,18 @@
 """C, in the subset that is also C++. Integers are int64_t, and saturate where they could overflow."""
 
 import ast
+import hashlib
 import math
+import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from cubebuild.codegen.artifact import Artifact
+from cubebuild.codegen.names import Namer
 from cubebuild.codegen.text import Level, Text, c_string, call, operate
-from cubebuild.ir.types import Element
-from cubebuild.launchers.language import SYMBOLS, HostValue, Language, fits_bits
+from cubebuild.ir.types import Element, Field
+from cubebuild.launchers.language import SYMBOLS, HostValue, Language, fits_bits, reserving
 from cubebuild.project.outputs import LAUNCHERS, Launcher
 from cubebuild.symbolic.formula import Number
 from cubebuild.symbolic.intervals import Interval, range_of
@@ -23,6 +26,13 @@ _TYPES = {"bool": "bool", "float32": "float", "float64": "double"}
 _TYPES |= {f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _FUNCTIONS = {"min": "smaller", "max": "larger", "mod": "floor_mod"}
 _MOST = 2**63 - 1
+_KEYWORDS = r"""
+    and and_eq bitand bitor catch char\d+_t class compl concept const_cast consteval constexpr constinit co_await
+    co_return co_yield decltype delete dynamic_cast explicit export friend mutable namespace new noexcept not not_eq
+    nullptr operator or or_eq private protected public reinterpret_cast requires static_cast template this throw try
+    typeid typename using virtual wchar_t xor xor_eq
+"""
+_COMMON_NAMES = re.compile(r"(status|address|launch|pool|threads|metal|vulkan)(_.*)?")
 
 
 class _Api(NamedTuple):
@@ -62,12 +72,10 @@ _APIS = {
 class C(Language):
     splits_scalars = True
     own_words = f"""
-        and and_eq bitand bitor catch char\\d+_t class compl concept const_cast consteval constexpr constinit co_await
-        co_return co_yield decltype delete dynamic_cast explicit export friend mutable namespace new noexcept not not_eq
-        nullptr operator or or_eq private protected public reinterpret_cast requires static_cast template this throw try
-        typeid typename using virtual wchar_t xor xor_eq
+        {_KEYWORDS}
         E[A-Z0-9]{{3,}} CL_\\w+ cl_\\w+ (cl|cuda|hip)[A-Z]\\w+ cubebuild_\\w+ CUBEBUILD_\\w+ Info\\d*
         floor ceil pow free isinf smaller(_real)? larger(_real)? floor_mod_real ceil_div rounded
+        decoded offsetof alignas
         {" ".join(_GENERAL.values())}
         queue stream pool kernels status job arguments success refuse holds allocate release launch plane_dim encode_map
         LARGEST ENTRIES entries succeeds build newest_standard grid folded dim3 keep_first_failure fabs Job_\\w+
@@ -80,6 +88,11 @@ class C(Language):
     def reserved(self) -> tuple[str, str]:
         table = Targets().get(self.kind.words).table if self.kind.words else self.target.table
         return f"{table.reserved} {self.own_words}", table.library
+
+    @property
+    def keywords(self) -> tuple[str, str]:
+        """What no member of a struct can be called. They are the same for every API, whose headers share it."""
+        return f"{Targets().get('cpu').table.reserved} {_KEYWORDS}", ""
 
     @property
     def kind(self) -> Launcher:
@@ -176,7 +189,70 @@ class C(Language):
     @staticmethod
     def type(element: Element, otherwise: str = "float") -> str:
         """C has no floats narrower than `float`, and C++ no complex numbers that C has."""
+        if element.is_struct:  # which must not take a name of the common files'
+            return f"cubebuild_{element}" + "_struct" * bool(_COMMON_NAMES.fullmatch(element.name))
         return _TYPES.get(element.dtype, otherwise)
+
+    def members(self, struct: Element) -> list[str]:
+        names = Namer(reserving(*self.keywords))
+        return [names.declare(field.name, field.name) for field in struct.fields]
+
+    def member(self, field: Field, name: str) -> str:
+        """Its declaration. A float that C lacks is its bits, and a pair or a complex number an array of two."""
+        element, axes = field.type.element, field.axes
+        if element.part and not element.shares_a_byte:
+            element, axes = element.part, (*axes, 2)
+        bits = f"uint{8 * element.size}_t"
+        return f"{self.type(element, bits)} {name}{''.join(f'[{length}]' for length in axes)};"
+
+    @staticmethod
+    def natural_alignment(struct: Element) -> int:
+        return max(field.type.element.alignment for field in struct.fields)
+
+    def is_bits(self, element: Element) -> bool:
+        each = element.part or element
+        return each.is_float and each.dtype not in ("float32", "float64")
+
+    @staticmethod
+    def guard(struct: Element) -> str:
+        """Two headers can share a struct. Two structs of one name are an error, and never mistaken for each other."""
+        layout = repr([struct.size, struct.alignment, *((each, each.element, each.path) for each in struct.leaves)])
+        return f"CUBEBUILD_STRUCT_{struct}_{hashlib.sha256(layout.encode()).hexdigest()[:8]}"
+
+    def item(self, array: str, index: Sequence[int], shape: Sequence[int], is_in_a_struct: bool) -> str:
+        if is_in_a_struct:
+            return array + "".join(f"[{at}]" for at in index)
+        return super().item(array, index, shape, is_in_a_struct)
+
+    def part(
+        self, array: str, element: Element, index: Sequence[int], shape: Sequence[int], half: int, is_in_a_struct: bool
+    ) -> str:
+        assert element.part is not None
+        if is_in_a_struct and element.shares_a_byte:
+            return self.stored(self.item(array, index, shape, True) + (" >> 4" if half else " & 15"), element.part)
+        text = self.item(array, (*index, half), (*shape, 2), is_in_a_struct)
+        return self.stored(text, element.part) if is_in_a_struct else text
+
+    def stored(self, member: str, element: Element) -> str:
+        if not self.is_bits(element):
+            return self.rounded(member, element)
+        code = f"{member} >> {element.padding}" if element.padding else member
+        infinity = element.overflow_code if element.specials == "ieee" else -1
+        odd_nan = element.nan_code if element.specials == "nan_for_minus_zero" else -1
+        format = (
+            element.sign_bit,
+            element.mantissa,
+            element.bias,
+            int(element.has_zero),
+            element.largest_code,
+            infinity,
+            odd_nan,
+        )
+        return f"decoded({code}, {', '.join(map(str, format))})"
+
+    def rounded(self, number: str, element: Element) -> str:
+        is_narrow = element.is_float and element.mantissa < 23
+        return f"rounded({number}, {element.mantissa}, {element.lowest_exponent})" if is_narrow else number
 
     @staticmethod
     def string(text: str) -> str:

@@ -3,6 +3,7 @@
 import ast
 import json
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.codegen.text import Text, call, operate
@@ -31,7 +32,7 @@ class JavaScript(Language):
         ArrayBuffer BigInt DataView Infinity Map Math NaN Number Object RangeError TypeError WeakMap
         device encoder sources info integer bigInteger real boolean tensor temporary floorMod planeDims folded uniform
         i pipelines pipelineFor run planeDim LARGEST COMPUTE COPY_DST UNIFORM STORAGE keepApart onCpu bindable
-        partOf paddedSize preparedCall
+        listOf partOf paddedSize preparedCall
     """
 
     @property
@@ -99,14 +100,28 @@ class JavaScript(Language):
             needs.append((test, f"{_LIMITS[key]} of {wanted}"))
         return needs
 
-    @staticmethod
-    def type(element: Element) -> str:
+    def type(self, element: Element, shape: Sequence[int] = ()) -> str:
+        if shape:
+            return f"ArrayLike<{self.type(element)}>"
+        if element.is_struct:
+            return f"{{ {'; '.join(f'{f.name}: {self.type(f.type.element, f.axes)}' for f in element.fields)} }}"
+        if element.part:
+            return "readonly [number, number]"
         return (
             "boolean" if element.is_bool else "bigint | number" if element.is_int and element.bits == 64 else "number"
         )
 
-    @staticmethod
-    def constant(value: Number, element: Element) -> str:
+    def constant(self, value: Any, element: Element, shape: Sequence[int] = ()) -> str:
+        """From a scalar's `default_value`."""
+        if shape:
+            for _ in shape[1:]:
+                value = [item for row in value for item in row]
+            return f"[{', '.join(self.constant(item, element) for item in value)}]"
+        if element.is_struct:
+            fields = (f"{f.name}: {self.constant(value[f.name], f.type.element, f.axes)}" for f in element.fields)
+            return f"{{ {', '.join(fields)} }}"
+        if element.part:
+            return self.constant((value.real, value.imag) if element.is_complex else value, element.part, [2])
         return json.dumps(value) + "n" * (element.is_int and element.bits == 64)
 
     @staticmethod

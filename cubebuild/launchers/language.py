@@ -3,7 +3,8 @@
 import ast
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from cubebuild.codegen.artifact import Artifact
@@ -12,7 +13,7 @@ from cubebuild.ir.program import DeviceKind
 from cubebuild.ir.types import Element
 from cubebuild.symbolic.formula import Number
 from cubebuild.symbolic.intervals import ANYTHING, Interval
-from cubebuild.tables.target import Target
+from cubebuild.tables.target import Target, TargetFile
 
 SYMBOLS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/", ast.Mod: "%",
@@ -40,6 +41,12 @@ class HostValue(NamedTuple):
 def fits_bits(bounds: Interval, bits: int) -> bool:
     """Whether a signed type holds each value and its negative."""
     return max(-bounds[0], bounds[1]) < 1 << (bits - 1)
+
+
+@cache
+def reserving(reserved: str, library: str) -> Target:
+    """What a `Namer` needs to keep off these words."""
+    return Target(TargetFile(target="host", reserved=reserved, library=library), ())
 
 
 class Language(ABC):
@@ -95,6 +102,33 @@ class Language(ABC):
     @abstractmethod
     def is_on_cpu(self) -> Text:
         """For an API whose device may be of either kind."""
+
+    @staticmethod
+    def count(shape: Sequence[int]) -> int:
+        return math.prod(shape)
+
+    def members(self, struct: Element) -> list[str]:
+        """The name of each field."""
+        return [field.name for field in struct.fields]
+
+    def item(self, array: str, index: Sequence[int], shape: Sequence[int], is_in_a_struct: bool) -> str:
+        """A matrix is one list, row by row."""
+        flat = sum(at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(index))
+        return f"{array}[{flat}]" if shape else array
+
+    def part(
+        self, array: str, element: Element, index: Sequence[int], shape: Sequence[int], half: int, is_in_a_struct: bool
+    ) -> str:
+        """Of a pair or a complex number."""
+        return f"{self.item(array, index, shape, is_in_a_struct)}[{half}]"
+
+    def stored(self, member: str, element: Element) -> str:
+        """The number that a member of a struct holds."""
+        return member
+
+    def rounded(self, number: str, element: Element) -> str:
+        """An item of an array that the caller passes, once it is of its type."""
+        return number
 
     def is_on(self, kind: DeviceKind) -> Text:
         return self.is_on_cpu() if kind == "cpu" else operate("!", [self.is_on_cpu()])

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Collection, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -12,15 +12,15 @@ from cubebuild.codegen.header import declarations
 from cubebuild.codegen.names import Namer, words_in
 from cubebuild.codegen.text import Text, comment
 from cubebuild.ir.program import DeviceKind, Signature
-from cubebuild.ir.types import scalars_in
+from cubebuild.ir.types import structs_in
 from cubebuild.launchers.checks import Checks, joined
 from cubebuild.launchers.choices import GeneratedFile, HostBranch, HostFunction
 from cubebuild.launchers.formulas import HostScope
-from cubebuild.launchers.language import HostValue, Language
+from cubebuild.launchers.language import HostValue, Language, reserving
+from cubebuild.launchers.structs import numbers_in
 from cubebuild.spec.model import KernelSpec
 from cubebuild.spec.variants import tag
 from cubebuild.symbolic.formula import Formula
-from cubebuild.tables.target import Target, TargetFile
 
 TemplateData = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Outliner:
     def __init__(self, spec: KernelSpec, language: Language) -> None:
         self.spec = spec
         self.language = language
-        self.names = Namer(_reserving(*language.reserved))
+        self.names = Namer(reserving(*language.reserved))
         self.runs: dict[str, TemplateData] = {}
         self.infos: dict[object, TemplateData] = {}
 
@@ -55,6 +55,10 @@ class Outliner:
             "doc": comment(self.spec.doc.strip()),
             "largest": signature.largest_size,
             "functions": outlined,
+            "structs": structs_in(
+                each.type.element for file in files.values() for each in file.program.signature.parameters
+            ),
+            "layouts": self.names["layouts"],
             "runs": list(self.runs.values()),
             "infos": list(self.infos.values()),
         }
@@ -79,6 +83,8 @@ class Outliner:
         for number in range(len(functions)):
             for role, pattern in _COMPANIONS.items():
                 declare((role, number), pattern.format(self.names[number]))
+        with self.names.scope():
+            self.names.declare("layouts", "structs")  # no function reads it, so a parameter may hide it
         self.names.declare("workspace", "workspace")  # last, and not reserved: a kernel may have this name too
 
     def function(self, number: int, function: HostFunction) -> TemplateData:
@@ -118,22 +124,27 @@ class Outliner:
             element = each.type.element
             name = self.names.declare(("argument", each.name), each.name)
             part: TemplateData = {"key": each.name, "name": name, "element": element, "is_size": False}
-            part["default"] = each.default
             part |= {"is_tensor": each.is_tensor, "writable": each.is_output, "shape": ", ".join(map(str, each.shape))}
-            if each.is_tensor or element.part is None:
+            part |= {"default": each.default_value, "lengths": () if each.is_tensor else each.lengths, "rounded": {}}
+            if each.is_tensor:
                 parameters.append(part)
-                terms |= {} if each.is_tensor else {each.name: self.language.variable(name, element)}
-                continue
-            for position, (key, inner) in enumerate(scalars_in(each.name, element).items()):
-                if self.language.splits_scalars:
-                    own = self.names.declare(("argument", key), key.replace(".", "_"))
+            elif self.language.splits_scalars and element.part and not each.shape:
+                for key, inner in each.scalars.items():
+                    own = self.names.declare(("argument", key), key)
                     parameters.append(part | {"key": key, "name": own, "element": inner})
-                else:
-                    self.names.alias(("argument", key), f"{name}[{position}]")
-            parameters += [] if self.language.splits_scalars else [part]
+            else:
+                parameters.append(part)
+                for number in (
+                    () if each.is_number else numbers_in(self.language, each.name, name, element, each.lengths)
+                ):
+                    text = number.text if number.is_in_a_struct else self.language.rounded(number.text, number.element)
+                    self.names.alias(("argument", number.key), text)
+                    part["rounded"] |= {} if text == number.text else {number.key: text}
+            terms |= {key: self.language.variable(self.names["argument", key], e) for key, e in each.scalars.items()}
         for size in signature.sizes:
             name = self.names.declare(("argument", size), size)
-            parameters.append({"key": size, "name": name, "is_size": True, "is_tensor": False, "default": None})
+            kind: TemplateData = {"is_size": True, "is_tensor": False, "default": None, "lengths": ()}
+            parameters.append({"key": size, "name": name, **kind})
             terms[size] = HostValue(Text(name), int, (0, signature.largest_size))
         return parameters, HostScope(self.language, terms)
 
@@ -257,7 +268,7 @@ class Outliner:
 
     def field_value(self, value: Formula, scope: HostScope) -> str:
         """An argument is passed as it came: a formula would read it in another type."""
-        if isinstance(value.tree, ast.Name | ast.Attribute):
+        if isinstance(value.tree, ast.Name):
             return self.names["argument", value.text]
         return scope.value(value).text.code
 
@@ -266,7 +277,7 @@ class Outliner:
         fields = file.artifact.layout.info
         key = tuple((field.name, field.element) for field in fields)
         if fields and key not in self.infos:
-            names = Namer(_reserving(*self.language.reserved))
+            names = Namer(reserving(*self.language.reserved))
             members = [field._replace(name=names.declare(field.name, field.name)) for field in fields]
             self.infos[key] = {"name": f"Info{len(self.infos) + 1 if self.infos else ''}", "fields": members}
         return self.infos.get(key)
@@ -289,8 +300,3 @@ def _sizings(choices: Sequence[TemplateData]) -> list[TemplateData]:
 def _pairs_to_keep_apart(tensors: Sequence[TemplateData]) -> list[tuple[TemplateData, TemplateData]]:
     """The pairs of tensors that may not overlap, with an output first in each."""
     return [(a, b) if a["writable"] else (b, a) for a, b in combinations(tensors, 2) if a["writable"] or b["writable"]]
-
-
-@cache
-def _reserving(reserved: str, library: str) -> Target:
-    return Target(TargetFile(target="host", reserved=reserved, library=library), ())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubebuild.arrays import Array, convert, dtype_of
+from cubebuild.arrays import Array, convert, dtype_of, field_of
 from cubebuild.bench.workload import workload
 from cubebuild.ir.program import Parameter
 from cubebuild.project.compile import Built
@@ -33,8 +33,8 @@ def data_for(spec: KernelSpec, chosen: Built, sizes: Mapping[str, Number], in_fu
     for tensor in signature.buffers:
         shape = shape_of(tensor, case.values)
         data.values.update(zip(tensor.placement, dense_placement(shape), strict=False))
-        if tensor.name in case.inputs and 0 not in shape:
-            data.arrays[tensor.name] = case.inputs[tensor.name].ravel()
+        if tensor.fields[0].name in case.inputs and 0 not in shape:
+            data.arrays[tensor.name] = case.given(tensor).ravel()
         else:
             data.arrays[tensor.name] = _stand_in(tensor, max(math.prod(shape), 1) if in_full else _STAND_IN)
     return data
@@ -42,6 +42,12 @@ def data_for(spec: KernelSpec, chosen: Built, sizes: Mapping[str, Number], in_fu
 
 def _stand_in(tensor: Parameter, count: int) -> Array:
     element = tensor.type.element
+    if element.is_struct:
+        structs = np.zeros(count, dtype_of(element))
+        for each in tensor.fields:
+            field = field_of(structs, each.leaf)
+            field[...] = _stand_in(each, field.size).reshape(field.shape)
+        return structs
     if not tensor.is_input or element.part:
         return np.zeros(count, dtype_of(element))
     low, high = (max(element.min, -1), 1) if element.is_float else (0, 2 if element.is_bool else min(element.max, 100))

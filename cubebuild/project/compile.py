@@ -10,7 +10,7 @@ from cubebuild.frontend.modules import library_module
 from cubebuild.ir.program import Program, Signature
 from cubebuild.project.paths import SIMULATOR, Pins, spec_files, target_folders
 from cubebuild.spec.compute.parse import read_compute
-from cubebuild.spec.input_ranges import data_within
+from cubebuild.spec.input_ranges import data_within, ranges_by_field
 from cubebuild.spec.model import KernelSpec, LibrarySpec, Variant
 from cubebuild.spec.reading.loader import load_file
 from cubebuild.spec.reading.problems import Problems, each_or_all_errors, merged
@@ -158,8 +158,9 @@ def _check_data(spec: KernelSpec, variant: Variant, signature: Signature, proble
             from cubebuild.spec.ensure import check_ensure  # which few specs need, and `gen` must start quickly
 
             check_ensure(spec, variant, signature, compute)
-    for parameter in signature.parameters:
-        if parameter.name in spec.ranges:
+    with problems.collect():
+        ranged = ranges_by_field(spec, signature)
+        for parameter in (each for each in signature.by_field().parameters if each.name in ranged):
             with problems.collect():
                 data_within(parameter, spec, variant, signature)
     for test in spec.tests:

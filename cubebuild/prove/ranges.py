@@ -7,7 +7,7 @@ from contextlib import suppress
 from cubebuild.ir.program import Signature
 from cubebuild.prove.doubts import Ranges
 from cubebuild.spec.code import Code
-from cubebuild.spec.model import InputRange, KernelSpec, Variant
+from cubebuild.spec.model import InputRange, KernelSpec, Variant, entry_for
 from cubebuild.spec.signature import Declarations
 from cubebuild.spec.specialise import Residual, Specialiser, to_formula
 from cubebuild.support.diagnostics import SpecError
@@ -29,8 +29,9 @@ def ranges_of(spec: KernelSpec, variant: Variant, signature: Signature) -> Range
         return None
 
     found: dict[str, tuple[Formula | None, Formula | None]] = {}
-    for name in (each.name for each in signature.parameters if each.type.element.is_int):
-        match stated := spec.ranges.get(name):
+    integers = (each for each in signature.by_field().parameters if each.type.element.is_int)
+    for name, owner in ((name, each) for each in integers for name in dict.fromkeys([each.name, *each.scalars])):
+        match stated := entry_for(owner.name, spec.ranges):
             case InputRange(low, high):
                 found[name] = end(low, low.expression(), False), end(high, high.expression(), True)
             case Code():

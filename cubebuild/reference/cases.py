@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubebuild.arrays import Array, convert, dtype_of, from_constants, numbers
+from cubebuild.arrays import Array, convert, dtype_of, field_of, from_constants, numbers
 from cubebuild.ir.program import Parameter, Signature
-from cubebuild.ir.types import Element, scalars_in
+from cubebuild.ir.types import Element, Leaf
 from cubebuild.reference.analysis import ErrorAnalysis, error_rule
 from cubebuild.reference.estimates import Estimate
 from cubebuild.reference.evaluate import Randomness, evaluate
@@ -38,27 +38,36 @@ class Expected(NamedTuple):
 class Case(NamedTuple):
     label: str  # its sizes: "m=3, n=4"
     values: dict[str, Number]  # sizes, and scalars rounded to their types
-    inputs: dict[str, Array]  # the `in` and `inout` tensors
+    inputs: dict[str, Array]  # the `in` and `inout` tensors. Here and in `expected`, a struct is its fields
     expected: dict[str, Expected]  # none for an output that only `ensure` covers, or under `expect: nothing`
 
     def contents(self, tensor: Parameter) -> Array:
         """An input's data, else the values that are wanted, else zeros."""
         if tensor.is_input:
-            return self.inputs[tensor.name]
+            return self.given(tensor)
+        if tensor.type.element.is_struct:
+            return self._of_fields(tensor, self.contents)
         if tensor.name in self.expected:
             return self.expected[tensor.name].array
         return np.zeros(shape_of(tensor, self.values), dtype_of(tensor.type.element))
 
     def given(self, parameter: Parameter) -> Array:
         """The data of an input, be it a tensor or a scalar."""
+        if (element := parameter.type.element).is_struct:
+            return self._of_fields(parameter, self.given)
         if parameter.is_tensor:
             return self.inputs[parameter.name]
-        element = parameter.type.element
-        return from_constants([self.values[name] for name in scalars_in(parameter.name, element)], element).reshape(())
+        return from_constants([self.values[name] for name in parameter.scalars], element).reshape(parameter.lengths)
+
+    def _of_fields(self, parameter: Parameter, data: Callable[[Parameter], Array]) -> Array:
+        structs = np.zeros(shape_of(parameter, self.values), dtype_of(parameter.type.element))
+        for field in parameter.fields:
+            field_of(structs, field.leaf)[...] = data(field)
+        return structs
 
     def names(self, signature: Signature) -> dict[str, Array]:
         """All that `compute` can read."""
-        inputs = (parameter for parameter in signature.parameters if parameter.is_input)
+        inputs = (parameter for parameter in signature.by_field().parameters if parameter.is_input)
         sizes = {name: np.asarray(self.values[name]) for name in signature.sizes}
         return sizes | {each.name: widened(self.given(each), each.type.element) for each in inputs}
 
@@ -133,9 +142,9 @@ class _CaseBuilder:
                 raise error(message, source.span, "add that size to `sizes`")
         self.inputs[parameter.name] = array
         if not parameter.is_tensor:
-            given = self.given(parameter.name)
+            given = np.ascontiguousarray(self.given(parameter.name))
             parts = given.reshape(-1).view(np.float64) if given.dtype.kind == "c" else given.ravel()
-            self.values.update(zip(scalars_in(parameter.name, parameter.type.element), parts.tolist(), strict=True))
+            self.values.update(zip(parameter.scalars, parts.tolist(), strict=True))
 
     def given(self, name: str) -> Array:
         """What an expression sees under this name."""
@@ -160,7 +169,7 @@ class _CaseBuilder:
             array = array.reshape(*data.shape, 2) if array.size > math.prod(data.shape) else array.reshape(data.shape)
             array = array[..., None].repeat(2, axis=-1) if element.is_pair and not array.size else array
         elif isinstance(data, Path):
-            array = self.loaded(data, element, source.span)
+            array = self.loaded(data, parameter, source.span)
             check_rank(source, array.shape[: array.ndim - element.is_pair])
         else:
             array = evaluate(data, self.given, self.randomness(source))[parameter.name]
@@ -170,13 +179,16 @@ class _CaseBuilder:
         parameter = source.parameter
         return cache(lambda: (_generator(parameter.name, self.seed), _with_halves(parameter, self.shape(source))))
 
-    def loaded(self, path: Path, element: Element, span: Span) -> Array:
+    def loaded(self, path: Path, parameter: Parameter, span: Span) -> Array:
+        element = parameter.type.element
         self.plan.check_bytes(path.stat().st_size)
         try:
             with path.open("rb") as file:
                 array = np.lib.format.read_array(file, allow_pickle=False)
         except Exception as problem:  # a damaged header brings out errors of many kinds, even the tokenizer's
             raise error(f"cannot read `{path}`: {problem}", span, "it must be one array, from `numpy.save`") from None
+        if parameter.leaf and array.dtype.names:
+            array = _field_in_a_file(array, parameter.leaf, path, span)
         # The format has no names for the types of ml_dtypes, so `numpy.save` leaves their bytes alone.
         is_bits = (
             array.dtype == dtype_of(element) and (element.is_pair or element.is_storage) and array.dtype.kind == "u"
@@ -270,6 +282,14 @@ class _CaseBuilder:
 
     def label(self) -> str:
         return ", ".join(f"{size}={self.values[size]}" for size in self.plan.signature.sizes)
+
+
+def _field_in_a_file(array: Array, leaf: Leaf, path: Path, span: Span) -> Array:
+    """By name, whatever the layout. The file may hold the argument's structs, or ones within those."""
+    for start in range(len(leaf.path)):
+        with suppress(ValueError, IndexError):
+            return field_of(array, leaf._replace(path=leaf.path[start:])).copy()
+    raise error(f"the structs in `{path}` have no field `{leaf.name}`", span)
 
 
 def _as_argument(array: Array, element: Element, span: Span) -> Array:

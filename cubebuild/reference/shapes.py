@@ -39,7 +39,7 @@ class Shaped(NamedTuple):
 
 def shapes_in(compute: Computation, signature: Signature, values: Mapping[str, Number]) -> list[Shaped] | None:
     """`values` has the sizes, and any scalars that are known. None if a shape depends on more, or has no meaning."""
-    parameters = {parameter.name: parameter for parameter in signature.parameters}
+    parameters = {parameter.name: parameter for parameter in signature.by_field().parameters}
     found = []
 
     def count(name: str) -> Number:

@@ -12,6 +12,9 @@ def is_line_width(name: str, programs: Sequence[Program], in_full: Callable[[Pro
 
     If the programs are outlines, `in_full` gives one its bodies. It is called only where no signature tells.
     """
+    shapes = grouped(programs, lambda each: tuple(p.shape for p in each.signature.parameters if not p.is_tensor))
+    if len(shapes) > 1 and all(len({dict(each.settings)[name] for each in alike}) == 1 for alike in shapes.values()):
+        return False  # the caller counts the lanes of a scalar
     if (declared := programs[0].line_variants) is not None:
         return name in declared
     return all(

@@ -10,7 +10,6 @@ from cubebuild.ir import constants, walk
 from cubebuild.ir.order import Turn, turns
 from cubebuild.ir.program import Kernel, Parameter, Program, Signature
 from cubebuild.ir.structs import place_in
-from cubebuild.ir.types import scalars_in
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.simulator.arithmetic import Arithmetic
 from cubebuild.simulator.atomics import unread_locals
@@ -64,7 +63,7 @@ def simulate(
         raise CubebuildError(f"the plane width must be a power of two up to 128, not {plane_dim}")
     memory_of, values = dict(tensors), dict(values)
     for parameter in (each for each in signature.tensors if each.placement):
-        spanned = storage_of(tensors[parameter.name])
+        spanned = storage_of(tensors[parameter.name], alignment=1)
         assert spanned is not None
         memory_of[parameter.name] = spanned[0]
         values |= zip(parameter.placement, spanned[1], strict=True)
@@ -132,9 +131,7 @@ def stored_grid(kernel: Kernel, storages: Mapping[str, Allocation]) -> dict[str,
 
 
 def scalars_of(signature: Signature, values: Mapping[str, Number]) -> dict[str, Array]:
-    elements = dict.fromkeys(signature.sizes, signature.index_type)
-    for parameter in signature.flattened().parameters:
-        elements |= {} if parameter.is_tensor else scalars_in(parameter.name, parameter.type.element)
+    elements = dict.fromkeys(signature.sizes, signature.index_type) | signature.flattened().scalars
     return {name: from_constants([constants.convert(values[name], each)], each) for name, each in elements.items()}
 
 

@@ -20,6 +20,7 @@ class Numbers(NamedTuple):
     items: list[Number | complex]  # row-major; two for each pair, unless one fills both
     shape: Shape
     loc: Loc
+    route: tuple[str | None, ...] = ()  # as in a `Literal`
 
 
 class ArgumentData(NamedTuple):
@@ -50,7 +51,7 @@ def ordered_inputs(inputs: list[ArgumentData], test: Test, signature: Signature)
     while ready := next(chain(filter(is_ready, pending), filter(would_show_the_rest, pending)), None):
         pending = [source for source in pending if source is not ready]
         ordered.append(ready)
-        known |= {ready.parameter.name, *_sizes_given(ready, signature)}
+        known |= {ready.parameter.name, *ready.parameter.scalars, *_sizes_given(ready, signature)}
         known |= _solvable(ordered, known, signature)
     promised = known.union(*(_sizes_given(source, signature) - needs[source.parameter.name] for source in pending))
     if size := next((size for size in signature.sizes if size not in promised), None):

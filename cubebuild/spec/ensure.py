@@ -58,13 +58,15 @@ class Ensure(NamedTuple):
 
 
 def old(name: str) -> str:
-    return f"old({name})"
+    owner, dot, field = name.partition(".")
+    return f"old({owner}){dot}{field}"
 
 
 def read_ensure(spec: KernelSpec, variant: Variant, signature: Signature) -> Ensure | None:
     """None if there is no condition for this variant."""
     if not spec.ensure:
         return None
+    signature = signature.by_field()
     before = (p._replace(name=old(p.name), direction="in") for p in signature.parameters if p.direction == "inout")
     signature = signature._replace(parameters=(*signature.parameters, *before))
     reader = _Reader(spec, variant, signature)
@@ -85,7 +87,9 @@ def closeness_of(step: Step) -> Closeness | None:
 def check_ensure(spec: KernelSpec, variant: Variant, signature: Signature, compute: Computation | None) -> None:
     ensure = read_ensure(spec, variant, signature)
     covered = {*(ensure.outputs if ensure else ()), *(compute.results if compute else ())}
-    for output in (tensor for tensor in signature.tensors if tensor.is_output and tensor.name not in covered):
+    for output in (
+        tensor for tensor in signature.by_field().tensors if tensor.is_output and tensor.name not in covered
+    ):
         if not (spec.reference or spec.is_always_expected(output.name)):
             help = f"read it in a condition, assign it in `compute`, or give `{output.name}` under each test's `expect`"
             problem = Diagnostic(f"nothing checks the output `{output.name}`", spec.ensure[0].span, help)
@@ -123,8 +127,8 @@ class _Reader(StatementReader):
     def __init__(self, spec: KernelSpec, variant: Variant, signature: Signature) -> None:
         super().__init__(spec.ensure[0], spec, variant, signature)
         self.written = [tensor.name for tensor in signature.tensors if tensor.is_output]
-        self.before = {each.name for each in signature.parameters if old(each.name) in self.parameters}
-        self.scope |= {name: Given(name, spec.span) for name in self.written}
+        self.before = {name for name in self.parameters if old(name) in self.parameters}
+        self.scope |= self.arguments
         self.conditions: list[Condition] = []
 
     def statement(self, node: ast.stmt) -> None:
@@ -179,7 +183,7 @@ class _Reader(StatementReader):
                     raise self.error(
                         "`old` takes the name of an `inout` tensor", node, "index it afterwards: `old(x)[0]`"
                     )
-                return Given(old(name), self.code.span_of(node))
+                return self.name(ast.copy_location(ast.Name(old(name)), node))
             case ast.Call(ast.Name("isclose" | "allclose" as name)):
                 return self.close(name, node)
         return super().value(node)

@@ -1,6 +1,8 @@
 """`ranges`: which values an input may hold. They govern the data that tests leave out, and that `--stress` makes up."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from cubebuild.document import Document, Loc
 from cubebuild.ir.program import Parameter, Signature
@@ -19,7 +21,7 @@ from cubebuild.spec.compute.computation import (
 from cubebuild.spec.compute.elaborate import elaborate
 from cubebuild.spec.compute.parse import read_expression
 from cubebuild.spec.compute.terms import TermReader
-from cubebuild.spec.model import Argument, InputRange, KernelSpec, Variant
+from cubebuild.spec.model import Argument, InputRange, KernelSpec, Variant, entry_for
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.values import normalised, special_number
 from cubebuild.support.diagnostics import Span, error
@@ -32,14 +34,38 @@ def read_ranges(
     document: Document, arguments: tuple[Argument, ...], problems: Problems
 ) -> dict[str, InputRange | Code]:
     inputs = [argument.name for argument in arguments if argument.direction != "out"]
-    ranges = {}
+    ranges: dict[str, InputRange | Code] = {}
     for key in document.data.get("ranges") or ():
         with problems.collect():
-            if (name := normalised(key)) not in inputs:
+            if (name := normalised(key)).partition(".")[0] not in inputs:
                 span = document.span("ranges", key, key=True)
                 raise error(f"`{name}` is not an input of this kernel", span, suggestion(name, inputs, "inputs"))
-            ranges[name] = _range(document, ("ranges", key))
+            for field, stated in _by_field(document, name, ("ranges", key)):
+                if ranges.setdefault(field, stated) is not stated:
+                    raise error(f"`{field}` has two ranges", stated.span)
     return ranges
+
+
+def ranges_by_field(spec: KernelSpec, signature: Signature) -> dict[str, InputRange | Code]:
+    """Of each input that has one, where a struct counts as its fields."""
+    signature = signature.by_field()
+    check_fields({name: partial(getattr, each, "span") for name, each in spec.ranges.items()}, signature)
+    inputs = (each.name for each in signature.parameters if each.is_input)
+    return {name: stated for name in inputs if (stated := entry_for(name, spec.ranges))}
+
+
+def check_fields(places: Mapping[str, Callable[[], Span]], by_field: Signature) -> None:
+    """That each key such as `p.mass` names a field, or a struct within the argument."""
+    for key, place in places.items():
+        owner, *path = key.split(".")
+        names = [each.name.split(".")[1:] for each in by_field.parameters if each.owner == owner]
+        for depth, wanted in enumerate(path if names else ()):
+            names, outer = [each for each in names if each[depth:]], ".".join([owner, *path[:depth]])
+            if not names:
+                raise error(f"`{outer}` holds no structs, so it has no field `{wanted}`", place())
+            if wanted not in (fields := dict.fromkeys(each[depth] for each in names)):
+                raise error(f"`{outer}` has no field `{wanted}`", place(), suggestion(wanted, fields, "fields"))
+            names = [each for each in names if each[depth] == wanted]
 
 
 def bounds_of(stated: InputRange, spec: KernelSpec, variant: Variant, signature: Signature) -> Computation:
@@ -50,7 +76,8 @@ def bounds_of(stated: InputRange, spec: KernelSpec, variant: Variant, signature:
 
 def data_within(parameter: Parameter, spec: KernelSpec, variant: Variant, signature: Signature) -> Computation:
     """Random data for an input that has a range."""
-    stated = spec.ranges[parameter.name]
+    stated = entry_for(parameter.name, spec.ranges)
+    assert stated is not None
     if isinstance(stated, Code):
         return read_expression(stated, parameter.name, spec, variant, signature, is_input=True)
     bindings, ends = _ends(stated, spec, variant, signature)
@@ -95,6 +122,15 @@ def _ends(
     if isinstance(low, Constant) and isinstance(high, Constant) and low.value > high.value:
         raise error(f"this range is empty: {low.value} is above {high.value}", stated.span)
     return bindings, tuple(ends)
+
+
+def _by_field(document: Document, name: str, loc: Loc) -> Iterator[tuple[str, InputRange | Code]]:
+    node = document.node(*loc)
+    if node.entries and not any(isinstance(each, int | float) for each in node.value.values()):
+        for key in node.entries:
+            yield from _by_field(document, f"{name}.{key}", (*loc, key))
+    else:
+        yield name, _range(document, loc)
 
 
 def _range(document: Document, loc: Loc) -> InputRange | Code:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from cubebuild.document import Document, Loc
 from cubebuild.ir.program import DEVICE_KINDS, DeviceKind, Direction, Setting
@@ -15,6 +15,16 @@ from cubebuild.symbolic.formula import Formula
 STRATEGY = "strategy"  # the name under which `--set` and a test choose one
 
 Tolerance = float | Mapping[str, float] | None  # a mapping is by the name of the output's type
+
+
+T = TypeVar("T")
+
+
+def entry_for(name: str, entries: Mapping[str, T]) -> T | None:
+    """An argument's entry in a test or in `ranges`. A field that has none takes that of the struct round it."""
+    while name and name not in entries:
+        name = name.rpartition(".")[0]
+    return entries.get(name)
 
 
 class Choice(NamedTuple):
@@ -31,7 +41,7 @@ class Argument(NamedTuple):
     name: str
     direction: Direction
     type: Code
-    shape: Code | None  # None for a scalar, and for a tensor of no axes
+    shape: Code | None  # None if it has no axes. That of a scalar leaves out its lanes
     line: Code | None
     span: Span
     is_strided: bool = False
@@ -160,6 +170,7 @@ class Variant(NamedTuple):
 class Literal(NamedTuple):
     value: Any  # a number, or nested lists of numbers
     loc: Loc
+    route: tuple[str | None, ...] = ()  # of a field in a list of structs: the keys from `loc` on, and None for an index
 
 
 class File(NamedTuple):
@@ -184,7 +195,7 @@ class Test(NamedTuple):
     span: Span
     variants: dict[str, tuple[Setting, ...]]
     sizes: dict[str, tuple[int, ...]]
-    inputs: dict[str, Data]
+    inputs: dict[str, Data]  # by argument, or by field as in `p.mass`
     expect: dict[str, Data]
     atol: Tolerance  # the test's own: None leaves it to the kernel's
     rtol: Tolerance
@@ -244,7 +255,7 @@ class KernelSpec(NamedTuple):
 
     def is_always_expected(self, output: str) -> bool:
         """Whether the tests need nothing else to say what it should hold."""
-        return bool(self.tests) and all(output in test.expect or test.expects_nothing for test in self.tests)
+        return bool(self.tests) and all(entry_for(output, test.expect) or test.expects_nothing for test in self.tests)
 
     @property
     def own_files(self) -> list[Path]:

@@ -29,8 +29,7 @@ def is_against_overflow(condition: str, signature: Signature) -> bool:
 
 def integer_ranges(signature: Signature) -> dict[str, Interval]:
     """Of its sizes, and of its scalars that are integers or bools."""
-    elements = {each.name: each.type.element for each in signature.parameters if not each.is_tensor}
-    scalars = {name: range_of(element) for name, element in elements.items() if element.is_int or element.is_bool}
+    scalars = {name: range_of(each) for name, each in signature.scalars.items() if each.is_int or each.is_bool}
     return dict.fromkeys(signature.sizes, (0, signature.largest_size)) | scalars
 
 

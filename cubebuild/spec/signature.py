@@ -8,24 +8,27 @@ from functools import cached_property, partial
 from itertools import chain
 from itertools import count as numbers_from
 
-from cubebuild.ir.constants import fits
 from cubebuild.ir.program import Grid, Indirect, Parameter, Preference, Requirement, Setting, Signature
+from cubebuild.ir.scalars import MOST_BYTES
 from cubebuild.ir.types import Element, Type
 from cubebuild.spec.arithmetic import CONSTANTS
 from cubebuild.spec.code import Code
+from cubebuild.spec.defaults import read_default
 from cubebuild.spec.indirect import ReadingElements, reads_elements
 from cubebuild.spec.model import Argument, KernelSpec, Launch, Strategy, Variant
 from cubebuild.spec.overflow import requirements_to_fit
-from cubebuild.spec.reading.arguments import dimensions
+from cubebuild.spec.reading.arguments import dimensions, lacks_a_direction
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.values import normalised, spelling
 from cubebuild.spec.specialise import (
     KnownNames,
     LazyShape,
     Residual,
+    Several,
     Specialiser,
     UnusableName,
     divides,
+    of_type,
     product,
     run_time,
     to_formula,
@@ -47,6 +50,7 @@ _BUILTINS: KnownNames = dict.fromkeys(BUILTINS, UnusableName("has a value only i
 }
 _PLANE_DIM: KnownNames = {"PLANE_DIM": run_time("PLANE_DIM", int)}
 _TENSOR = UnusableName("is a tensor, which cannot be used here", "use the sizes in its shape")
+_AT_RUN_TIME = UnusableName("is not known at compile time")
 _USUAL_TYPES = {"float": "f32", "double": "f64", "half": "f16", "int": "i32", "uint": "u32", "long": "i64"}
 
 
@@ -62,6 +66,7 @@ def signature_of(spec: KernelSpec, variant: Variant) -> Signature:
             implied += declarations.line_requirement(argument)
     problems.raise_any()
     arguments, temporaries = tuple(parameters[: len(spec.arguments)]), tuple(parameters[len(spec.arguments) :])
+    _check_room(arguments)
     signature = Signature(arguments, spec.sizes, (), spec.index_type, temporaries)
     requirements: dict[Formula, Requirement] = {}
     for requirement in (*own, *implied, *requirements_to_fit(signature)):
@@ -135,6 +140,26 @@ def broken_requirement(spec: KernelSpec, strategy: Strategy, settings: Mapping[s
     return None
 
 
+def _check_room(parameters: Iterable[Parameter]) -> None:
+    total = 0
+    for each in (each for each in parameters if not (each.is_tensor or each.is_number)):
+        if (total := total + _bytes_passed(each)) > MOST_BYTES:
+            raise _too_large(total, each)
+
+
+def _bytes_passed(scalar: Parameter) -> int:
+    """Each number travels in at least 32 bits."""
+    elements = ((math.prod(field.lengths), field.type.element) for field in scalar._replace(default=None).fields)
+    return sum(count * (2 * max(each.part.size, 4) if each.part else max(each.size, 4)) for count, each in elements)
+
+
+def _too_large(total: int, scalar: Parameter) -> SpecError:
+    message = (
+        f"with `{scalar.name}`, the scalars of several numbers take {total:,} bytes, and the limit is {MOST_BYTES}"
+    )
+    return error(message, scalar.span, "a tensor has no such limit: declare it `in`")
+
+
 def _known(value: Number | Residual, what: str, code: Code) -> Number:
     if isinstance(value, Residual):
         names = listed(sorted(to_formula(value).names))
@@ -179,7 +204,7 @@ class Declarations:
 
     def line_requirement(self, argument: Argument) -> list[Requirement]:
         line = self.line_size(argument)
-        if argument.line is None or line is None or line == 1:
+        if argument.line is None or line is None or line == 1 or argument.direction == "scalar":
             return []
         last = self.shape(argument)[-1]
         if _is_multiple(to_formula(last).tree, line):
@@ -196,24 +221,46 @@ class Declarations:
                 yield from self.line_requirement(argument)
 
     def parameter(self, argument: Argument) -> Parameter:
+        if argument.direction == "scalar":
+            scalar = self.without_default(argument)
+            return scalar._replace(default=self.default(argument.default, scalar)) if argument.default else scalar
         chooses_its_lines = self.is_derived and argument in self.spec.arguments
         type = Type(self.element(argument.type), None if chooses_its_lines else self.line_size(argument))
         shape = tuple(to_formula(dimension) for dimension in self.shape(argument))
-        default = self.default(argument.default, type.element) if argument.default else None
         placement = self.placement(argument)
-        parameter = Parameter(argument.name, argument.direction, type, shape, argument.span, placement, default)
+        parameter = Parameter(argument.name, argument.direction, type, shape, argument.span, placement)
         # `compute` gives every element, so a derived strategy has nothing to zero.
         return parameter._replace(is_partial=argument.is_partial, is_zeroed=argument.is_zeroed and not self.is_derived)
 
-    def default(self, code: Code, element: Element) -> Number:
+    def without_default(self, argument: Argument) -> Parameter:
+        """A scalar."""
+        element, lanes = self.element(argument.type), self.line_size(argument)
+        if element.is_struct and argument.shape:
+            help = "for a few by value, make the array a field of another struct"
+            raise error("a tensor needs `in`, `out` or `inout`", argument.type.span, help)
+        shape = tuple(Formula(str(length)) for length in (*self.shape(argument), *filter(None, [lanes])))
+        scalar = Parameter(argument.name, "scalar", Type(element, lanes), shape, argument.span)
+        if (total := _bytes_passed(scalar)) > MOST_BYTES:
+            raise _too_large(total, scalar)
+        return scalar
+
+    def length(self, scalar: Argument, node: ast.expr) -> int:
+        assert scalar.shape is not None
+        at_run_time = {*self.spec.sizes, *(each.name for each in self.spec.arguments)}
+        if any(isinstance(part, ast.Name) and part.id in at_run_time for part in ast.walk(node)):
+            raise lacks_a_direction(scalar)
+        length = Specialiser(scalar.shape, self.without_tuning()).integer(node, "a length")
+        if isinstance(length, Residual) or length < 1:
+            raise error("a length must be a constant of at least 1", scalar.shape.span_of(node))
+        return length
+
+    def default(self, code: Code, scalar: Parameter) -> Number | tuple[Number, ...]:
+        specialiser = Specialiser(code, self.without_tuning())
+        return read_default(code, scalar, lambda node: _known(specialiser.number(node), "a default", code))
+
+    def without_tuning(self) -> KnownNames:
         tuned = UnusableName("is a tune value, which must not change a result")
-        scope = {**self.scope(), **dict.fromkeys(self.choices.keys() - self.spec.variants.keys(), tuned)}
-        value = _known(Specialiser(code, scope).number(code.expression()), "a default", code)
-        if element.part:
-            raise error(f"a default is one number, and {element} has two parts", code.span)
-        if not fits(value, element):
-            raise error(f"{element} cannot hold the default {value}", code.span)
-        return value
+        return {**self.scope(), **dict.fromkeys(self.choices.keys() - self.spec.variants.keys(), tuned)}
 
     def placement(self, argument: Argument) -> tuple[str, ...]:
         if not argument.is_strided:
@@ -249,6 +296,8 @@ class Declarations:
     def shape(self, argument: Argument) -> list[int | Residual]:
         if argument.shape is None:
             return []
+        if argument.direction == "scalar":
+            return [self.length(argument, node) for node in dimensions(argument)]
         shapes = {} if argument in self.spec.arguments else self.shapes_of(self.spec.arguments)
         return [self.count(argument.shape, node, "a dimension", shapes) for node in dimensions(argument)]
 
@@ -269,7 +318,10 @@ class Declarations:
     def line_size(self, argument: Argument) -> int | None:
         if argument.line is None:
             return None
-        size = self.constant(argument.line, "a line size", self.scope())
+        scope = self.scope()
+        if argument.direction == "scalar":  # whose lanes the caller counts
+            scope = {**self.without_tuning(), **{each.name: _AT_RUN_TIME for each in self.spec.arguments}}
+        size = self.constant(argument.line, "a line size", scope)
         if size not in LINE_SIZES:
             raise error(f"a line cannot have {size} lanes", argument.line.span, f"the sizes are {listed(LINE_SIZES)}")
         if (element := self.element(argument.type)).is_struct:
@@ -348,6 +400,6 @@ class Declarations:
         }
         return {**self.settings, **arguments, **{size: run_time(size, int) for size in (*self.spec.sizes, *self.trips)}}
 
-    def scalar(self, argument: Argument) -> Residual:
-        element = self.element(argument.type)
-        return run_time(argument.name, bool if element.is_bool else int if element.is_int else float)
+    def scalar(self, argument: Argument) -> Residual | Several:
+        scalar = self.without_default(argument)
+        return of_type(scalar.name, scalar.type.element) if scalar.is_number else Several(scalar.scalars)

@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 
 from cubebuild.ir.program import Setting, Signature
+from cubebuild.ir.scalars import in_memory_order, owner_of
 from cubebuild.ir.sources import OwnSource, Param, SourceFile, StructParam, TensorParam, ValueParam, type_mark
-from cubebuild.ir.types import Element, scalars_in
+from cubebuild.ir.types import Element
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import KernelSpec, ListedParam, Source, Variant
 from cubebuild.spec.reading.problems import Problems
@@ -92,14 +93,15 @@ class _Reader:
         return fields[0] if len(fields) == 1 else StructParam(tuple(fields), param.span)
 
     def fields(self, code: Code | None) -> list[TensorParam | ValueParam | None]:
-        """One, unless it names a pair or a complex number."""
+        """One, unless it names a scalar of several numbers."""
         if code is None:
             return [None]
         node, values = code.expression(), self.values(code)
         if isinstance(node, ast.Name) and (each := self.parameters.get(node.id)):
             if each.is_tensor:
                 return [TensorParam(each.name, code.span, each.type.element, each.is_output)]
-            return [ValueParam(Formula(name), None, code.span) for name in scalars_in(node.id, each.type.element)]
+            numbers = in_memory_order(each.name, each.type.element, each.lengths)
+            return [ValueParam(Formula(name), None, code.span) for name in numbers]
         if cast := values.cast_of(node):
             assert isinstance(node, ast.Call)
             node = node.args[0]
@@ -139,7 +141,7 @@ class _Reader:
     def is_ours(self, code: Code) -> bool:
         with suppress(SpecError):
             tree = code.expression()
-            names = Formula(ast.unparse(tree)).names
+            names = set(map(owner_of, Formula(ast.unparse(tree)).names))
             is_used = names & (self.fixed | self.declarations.declared.keys())
             return bool(is_used) and names <= self.scope.keys() and not isinstance(tree, ast.Tuple | ast.Set)
         return False

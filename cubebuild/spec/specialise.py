@@ -31,18 +31,29 @@ class UnusableName(NamedTuple):
     help: str = ""
 
 
+class Several(NamedTuple):
+    """A scalar argument of several numbers, of which a formula reads one at a time."""
+
+    numbers: Mapping[str, Element]  # by path
+
+
 Specialised = Setting | Residual
-KnownNames = Mapping[str, Specialised | UnusableName | Callable[[], Specialised]]
+KnownNames = Mapping[str, Specialised | UnusableName | Callable[[], Specialised | Several]]
 LazyShape = Callable[[], list[int | Residual]]  # of a tensor whose `.shape` can be read
 
 MAX_TERMS = 2000
 
 _FIXED_ARITY = {"abs": 1, "ceil_div": 2, "clamp": 3}
+_LANES = {letter: lane for letters in ("xyzw", "rgba") for lane, letter in enumerate(letters)}
 _RIGHT_IDENTITY = {ast.Add: 0, ast.Sub: 0, ast.Mult: 1, ast.FloorDiv: 1}
 
 
 def run_time(name: str, kind: type[Number]) -> Residual:
     return Residual(ast.Name(name), kind)
+
+
+def of_type(name: str, element: Element) -> Residual:
+    return run_time(name, bool if element.is_bool else int if element.is_int else float)
 
 
 def to_formula(value: Number | Residual) -> Formula:
@@ -124,6 +135,8 @@ class Specialiser:
                 return self.extent(self.shapes[name](), axis)
             case ast.Attribute(ast.Name(name), "size") if name in self.shapes:
                 return _product(self.shapes[name]())
+            case ast.Attribute() | ast.Subscript() if several := self.several_behind(node):
+                return self.one_of(several, node)
             case ast.Attribute():
                 return self.attribute(node)
             case ast.UnaryOp():
@@ -158,7 +171,35 @@ class Specialiser:
         meaning = self.scope[node.id]
         if isinstance(meaning, UnusableName):
             raise self.error(f"`{node.id}` {meaning.reason}", node, meaning.help)
-        return meaning() if callable(meaning) else meaning
+        found = meaning() if callable(meaning) else meaning
+        return self.one_of(found, node) if isinstance(found, Several) else found
+
+    def several_behind(self, node: ast.expr) -> Several | None:
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            node = node.value
+        meaning = self.scope.get(node.id) if isinstance(node, ast.Name) else None
+        return found if callable(meaning) and isinstance(found := meaning(), Several) else None
+
+    def one_of(self, several: Several, node: ast.expr) -> Residual:
+        if (path := self.path(several, node)) in several.numbers:
+            return of_type(path, several.numbers[path])
+        if first := next((each for each in several.numbers if each.startswith((f"{path}.", f"{path}["))), None):
+            raise self.error(f"`{path}` holds several numbers", node, f"a formula reads one, such as `{first}`")
+        raise self.error(f"there is no `{path}`", node, did_you_mean(path, several.numbers))
+
+    def path(self, several: Several, node: ast.expr) -> str:
+        if isinstance(node, ast.Attribute):
+            outer = self.path(several, node.value)
+            is_lane = node.attr in _LANES and f"{outer}[0]" in several.numbers
+            return f"{outer}[{_LANES[node.attr]}]" if is_lane else f"{outer}.{node.attr}"
+        if not isinstance(node, ast.Subscript):
+            return ast.unparse(node)
+        path = self.path(several, node.value)
+        for index in node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]:
+            if isinstance(position := self.integer(index, "an index"), Residual):
+                raise self.error("an index in a formula must be known at compile time", index)
+            path += f"[{position}]"
+        return path
 
     def extent(self, shape: list[int | Residual], node: ast.expr) -> int | Residual:
         axis = self.integer(node, "an axis")

@@ -3,18 +3,20 @@
 import math
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from cubebuild.document import Document, Loc
+from cubebuild.document import Document
 from cubebuild.ir.constants import convert, fits
 from cubebuild.ir.program import Parameter, Signature
+from cubebuild.ir.scalars import batched
 from cubebuild.ir.types import F64, Element
 from cubebuild.spec.argument_data import ArgumentData, Numbers, ordered_inputs
 from cubebuild.spec.binding import Shape, ShapeError, UnmetRequirement, resolve_sizes, shape_of, solve_sizes, take_sizes
 from cubebuild.spec.compute.parse import read_expression
-from cubebuild.spec.input_ranges import data_within, default_data
-from cubebuild.spec.model import Data, File, KernelSpec, Literal, Test, Variant
+from cubebuild.spec.input_ranges import check_fields, data_within, default_data
+from cubebuild.spec.model import Data, File, KernelSpec, Literal, Test, Variant, entry_for
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.values import same_setting
 from cubebuild.support.diagnostics import Diagnostic, Span, SpecError, error
@@ -81,23 +83,26 @@ def plan_test(spec: KernelSpec, variant: Variant, signature: Signature, test: Te
     if (count := math.prod(map(len, test.sizes.values()))) > MAX_COMBINATIONS:
         message = f"these sizes make {count:,} combinations, more than the limit of {MAX_COMBINATIONS:,}"
         raise error(message, spec.document.span(*test.loc, "sizes", key=True))
-    problems, inputs, expect = Problems(), [], []
+    signature, problems, inputs, expect = signature.by_field(), Problems(), [], []
+    for entries in (test.inputs, test.expect):
+        with problems.collect():
+            check_fields({name: partial(_span_of, data, spec.document) for name, data in entries.items()}, signature)
     for parameter in signature.parameters:
         if parameter.is_input:
             with problems.collect():
-                if data := test.inputs.get(parameter.name):
+                if data := entry_for(parameter.name, test.inputs):
                     inputs.append(_source(data, parameter, spec, variant, signature, is_input=True))
-                elif stated := spec.ranges.get(parameter.name):
+                elif stated := entry_for(parameter.name, spec.ranges):
                     inputs.append(
                         ArgumentData(parameter, data_within(parameter, spec, variant, signature), stated.span)
                     )
                 elif parameter.default is not None:
-                    inputs.append(ArgumentData(parameter, Numbers([parameter.default], (), ()), parameter.span))
+                    inputs.append(ArgumentData(parameter, _default_of(parameter), parameter.span))
                 else:
                     inputs.append(ArgumentData(parameter, default_data(parameter, signature, test.span), test.span))
-        if parameter.name in test.expect:
+        if wanted := entry_for(parameter.name, test.expect):
             with problems.collect():
-                expect.append(_source(test.expect[parameter.name], parameter, spec, variant, signature, is_input=False))
+                expect.append(_source(wanted, parameter, spec, variant, signature, is_input=False))
     problems.raise_any()
     plan = CasePlan(test, signature, ordered_inputs(inputs, test, signature), tuple(expect))
     if _check_shapes(plan):
@@ -113,7 +118,7 @@ def check_rank(source: ArgumentData, shape: Shape) -> None:
     is_empty_list = isinstance(source.data, Numbers) and shape[-1:] == (0,)  # `[]` cannot show the axes inside it
     if len(shape) == len(parameter.shape) or (is_empty_list and len(shape) < len(parameter.shape)):
         return
-    if not parameter.is_tensor:
+    if not (parameter.is_tensor or parameter.shape):
         raise error(f"`{parameter.name}` is a scalar, so it takes one number", source.span)
     wanted, given = (counted(len(each), "axis", "axes") for each in (parameter.shape, shape))
     message = f"`{parameter.name}` has {wanted}, but this data has {given}"
@@ -125,6 +130,27 @@ def check_shape(source: ArgumentData, shape: Shape, wanted: Shape, values: Mappi
         parameter = source.parameter
         message = f"this data has the shape {list(shape)}, but `{parameter.name}` has the shape {list(wanted)}"
         raise error(message + for_values(parameter.shape, values), source.span)
+
+
+def written_in_a_test(scalar: Parameter, values: Mapping[str, Number]) -> Any:
+    """A number or nested lists, for a scalar of which some numbers are chosen. The others are its default, or 1."""
+    items: list[Any] = [values.get(name, scalar.defaults.get(name, 1)) for name in scalar.scalars]
+    if (element := scalar.type.element).part:
+        items = [complex(*each) if element.is_complex else list(each) for each in batched(items, 2)]
+    for length in reversed(scalar.lengths):
+        items = [list(each) for each in batched(items, length)]
+    return items[0]
+
+
+def _default_of(scalar: Parameter) -> Numbers:
+    items: list[Number | complex] = list(scalar.defaults.values())
+    if scalar.type.element.is_complex:
+        items = [complex(*each) for each in batched(items, 2)]
+    return Numbers(items, scalar.lengths, ())
+
+
+def _span_of(data: Data, document: Document) -> Span:
+    return _span_of_item(data, 0, (), document) if isinstance(data, Literal) else data.span
 
 
 def _source(
@@ -143,7 +169,7 @@ def _source(
         if numbers.shape[-1] != 2:
             raise error(f"each {parameter.type.element} is written as a list of two", spec.document.span(*data.loc))
         numbers = numbers._replace(shape=numbers.shape[:-1])
-    source = ArgumentData(parameter, numbers, spec.document.span(*data.loc))
+    source = ArgumentData(parameter, numbers, _span_of(data, spec.document))
     if source.has_shape:
         check_rank(source, numbers.shape)
     return source
@@ -157,11 +183,11 @@ def _flattened(literal: Literal, document: Document) -> Numbers:
         for position, item in enumerate(level):
             if (length := _length(item)) != first:
                 message = f"these lists are ragged: this is {_described(length)}, and the first was {_described(first)}"
-                raise error(message, _span_of_item(literal.loc, position, shape, document))
+                raise error(message, _span_of_item(literal, position, shape, document))
         if first is None:
             break
         level, shape = [item for row in level for item in row], (*shape, first)
-    return Numbers(level, shape, literal.loc)
+    return Numbers(level, shape, literal.loc, literal.route)
 
 
 def _length(item: object) -> int | None:
@@ -172,9 +198,10 @@ def _described(length: int | None) -> str:
     return "a number" if length is None else f"a list of {length}"
 
 
-def _span_of_item(loc: Loc, position: int, shape: Shape, document: Document) -> Span:
-    index = [position // math.prod(shape[axis + 1 :]) % extent for axis, extent in enumerate(shape)]
-    return document.span(*loc, *index)
+def _span_of_item(data: Literal | Numbers, position: int, shape: Shape, document: Document) -> Span:
+    index = (position // math.prod(shape[axis + 1 :]) % extent for axis, extent in enumerate(shape))
+    steps: list[str | int] = [next(index, 0) if key is None else key for key in data.route]
+    return document.span(*data.loc, *steps, *index)
 
 
 def _check_shapes(plan: CasePlan) -> bool:
@@ -185,7 +212,7 @@ def _check_shapes(plan: CasePlan) -> bool:
             if isinstance(source.data, Numbers):
                 take_sizes(plan.signature, source.parameter, source.data.shape, values)
                 element, items = source.parameter.type.element, source.data.items
-                if not (source.parameter.is_tensor or element.part) and _holds(element, items[0]):
+                if source.parameter.is_number and _holds(element, items[0]):
                     values[source.parameter.name] = convert(items[0].real, element)
         plan.solve(
             {each.parameter.name: each.data.shape for each in plan.inputs if isinstance(each.data, Numbers)}, values
@@ -218,7 +245,7 @@ def _check_range(source: ArgumentData, document: Document) -> None:
             else:
                 help = "write `true` or `false`" if element.is_bool else "write `inf` if that is meant"
             each = len(numbers.items) // math.prod(numbers.shape)
-            span = _span_of_item(numbers.loc, position // each, numbers.shape, document)
+            span = _span_of_item(numbers, position // each, numbers.shape, document)
             raise error(f"this value does not fit {element}, the type of `{name}`", span, help)
 
 

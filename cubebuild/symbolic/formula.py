@@ -124,7 +124,9 @@ class Formula:
 
     @cached_property
     def tree(self) -> ast.expr:
-        return ast.parse(self.text, mode="eval").body
+        """One of the numbers of a scalar, such as `a.real` or `view[1][2]`, is a name in it."""
+        tree: ast.expr = ast.parse(self.text, mode="eval").body
+        return _Paths().visit(tree) if "." in self.text or "[" in self.text else tree
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -160,6 +162,15 @@ class Formula:
         return _close_over(self.tree)
 
 
+class _Paths(ast.NodeTransformer):
+    def visit_Attribute(self, node: ast.expr) -> ast.expr:
+        return ast.copy_location(ast.Name(ast.unparse(node), ast.Load()), node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        """One with a tuple of indices is an element of a tensor, which only an indirect grid reads."""
+        return self.generic_visit(node) if isinstance(node.slice, ast.Tuple) else self.visit_Attribute(node)
+
+
 def for_values(formulas: Iterable[Formula], values: _Values) -> str:
     """The end of a message, such as " for m = 3, n = 4". It is empty if they read none of these."""
     names = sorted({name for formula in formulas for name in formula.names if name in values})
@@ -189,8 +200,6 @@ def _close_over(node: ast.expr) -> _Evaluator:
             return lambda _: value
         case ast.Name(id=name):
             return operator.itemgetter(name)
-        case ast.Attribute(value=ast.Name()):  # a part of a scalar, such as `a.real`
-            return operator.itemgetter(ast.unparse(node))
         case ast.UnaryOp():
             unary, operand = UNARY[type(node.op)], _close_over(node.operand)
             return lambda values: unary(operand(values))

@@ -42,6 +42,10 @@ class Declaration:
         if not self.signatures:
             tensor = next(each for each in signatures[0].tensors if dtype_of(each) is None)
             raise CubebuildError(f"PyTorch has no {tensor.type.element}, which `{tensor.name}` is ({tensor.span})")
+        if struct := next((each for each in self.signatures[0].parameters if each.type.element.is_struct), None):
+            raise CubebuildError(
+                f"an operator takes no structs, and `{struct.name}` is one ({struct.span}); use `load`"
+            )
         self.parameters = {each.name: each for each in self.signatures[0].parameters}
         self.sizes = list(dict.fromkeys(size for each in self.signatures for size in sizes_to_give(each)))
         self.inputs = [each.name for each in self.parameters.values() if each.is_input] + self.sizes
@@ -60,7 +64,7 @@ class Declaration:
             "bool" if e.is_bool else "float" if e.is_float else "SymInt" if e.is_int and e != U64 else "Scalar"
             for e in elements
         }
-        return kinds.pop() if len(kinds) == 1 else "Scalar"
+        return (kinds.pop() if len(kinds) == 1 else "Scalar") + "[]" * len(self.parameters[name].shape)
 
     def in_every_variant(self, name: str) -> Iterator[Parameter]:
         return (each for signature in self.signatures for each in signature.parameters if each.name == name)
@@ -112,8 +116,12 @@ def _fitting(
 def _bound(signature: Signature, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], list[Output]]:
     """As `resolve_sizes`, but it makes no `int` of a symbolic size, which would compile a graph for each length."""
     inputs = [(tensor, arguments[tensor.name].shape) for tensor in signature.tensors if tensor.is_input]
-    values: dict[str, Any] = {each.name: each.default for each in signature.parameters if each.default is not None}
+    values: dict[str, Any] = {
+        each.name: each.default_value for each in signature.parameters if each.default is not None
+    }
     values |= {name: value for name, value in arguments.items() if not isinstance(value, torch.Tensor)}
+    for each in (each for each in signature.parameters if each.shape and not each.is_tensor):
+        values |= _by_path(each.name, values[each.name])
     for tensor, shape in inputs:
         take_sizes(signature, tensor, shape, values)
     axes = [axis for tensor, shape in inputs for axis in zip(tensor.shape, shape, strict=False)]
@@ -128,6 +136,12 @@ def _bound(signature: Signature, arguments: Mapping[str, Any]) -> tuple[dict[str
             raise ArgumentError(f"`{tensor.name}` has the shape {list(shape)}, which does not fit [{declared}]")
     made = (tensor for tensor in signature.tensors if not tensor.is_input)
     return values, [Output(_shape(tensor, values), dtype_of(tensor), tensor.is_partial) for tensor in made]
+
+
+def _by_path(name: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, tuple | list):
+        return {name: value}
+    return {key: each for at, item in enumerate(value) for key, each in _by_path(f"{name}[{at}]", item).items()}
 
 
 def _shape(tensor: Parameter, values: Mapping[str, Any]) -> list[Any]:

@@ -103,4 +103,6 @@ def _varies(element: Element) -> bool:
 
 
 def _kind(parameter: Parameter | None) -> str:
-    return f"a tensor of rank {len(parameter.shape)}" if parameter and parameter.is_tensor else "a scalar"
+    if not (parameter and (parameter.is_tensor or parameter.shape)):
+        return "a scalar"
+    return f"a {'tensor' if parameter.is_tensor else 'scalar'} of rank {len(parameter.shape)}"

@@ -118,7 +118,10 @@ def _differences(recorded: SignatureRecord, signature: Signature, derivation: De
 
     def fields(record: SignatureRecord) -> dict[str, object]:
         own = (each for each in record.requirements if each in stated or not derivation)
-        return dict(record) | {"requirements": [each for each in own if not is_against_overflow(each, signature)]}
+        return dict(record) | {
+            "arguments": [each.model_dump(exclude={"default"}) for each in record.arguments],  # no source holds those
+            "requirements": [each for each in own if not is_against_overflow(each, signature)],
+        }
 
     theirs = fields(recorded)
     return [name for name, value in fields(signature_record(signature)).items() if theirs[name] != value]

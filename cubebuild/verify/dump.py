@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from cubebuild.arrays import Array, numbers
+from cubebuild.arrays import Array, field_of, numbers
 from cubebuild.ir.program import Signature
 from cubebuild.ir.types import Element
 from cubebuild.reference.cases import Case
@@ -92,11 +92,12 @@ class Dump:
 
 def _arrays(signature: Signature, case: Case, results: Mapping[str, Array]) -> Iterator[tuple[str, Array]]:
     wanted = {name: each.array for name, each in case.expected.items()}
-    for each in (*signature.parameters, *signature.temporaries):
-        name, is_temporary = each.name, each in signature.temporaries
+    for each in (field for whole in (*signature.parameters, *signature.temporaries) for field in whole.fields):
+        name, is_temporary = each.name, any(each.owner == temporary.name for temporary in signature.temporaries)
+        got = field_of(results[each.owner], each.leaf) if each.owner in results else None
         arrays = {
             "input": case.given(each) if each.is_input else None,
-            "temporary" if is_temporary else "got": results.get(name),
+            "temporary" if is_temporary else "got": got,
             "wanted": wanted.get(name),
         }
         for role, array in arrays.items():

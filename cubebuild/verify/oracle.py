@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cubebuild.arrays import Array, convert, dtype_of
-from cubebuild.ir.program import Signature
+from cubebuild.arrays import Array, convert, dtype_of, field_of
+from cubebuild.ir.program import Parameter, Signature
 from cubebuild.ir.types import F32, Element
 from cubebuild.reference.cases import Case, Expected, build_cases
 from cubebuild.spec.binding import UnmetRequirement, shape_of
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.ensure import Condition, read_ensure
-from cubebuild.spec.model import KernelSpec, Test, Variant
+from cubebuild.spec.model import KernelSpec, Test, Variant, entry_for
 from cubebuild.spec.test_data import plan_test
 from cubebuild.support.diagnostics import SpecError, error
 from cubebuild.verify.conditions.evaluation import Tolerances
@@ -30,6 +30,7 @@ class Oracle:
     def __init__(
         self, spec: KernelSpec, variant: Variant, signature: Signature, python: PythonRunner | None = None
     ) -> None:
+        signature = signature.by_field()
         self.spec, self.variant, self.signature, self.python = spec, variant, signature, python
         if absence := spec.reference and spec.reference.absence():
             raise SpecError(absence)
@@ -57,7 +58,7 @@ class Oracle:
         return NOT_RUN if self.is_withheld and not (test.expects_nothing or self.is_stated(test)) else ""
 
     def is_stated(self, test: Test) -> bool:
-        return self.outputs.keys() <= test.expect.keys()
+        return all(entry_for(name, test.expect) for name in self.outputs)
 
     def cases(self, test: Test, made_up_in: KernelSpec | None = None) -> Iterator[Case | UnmetRequirement]:
         """A test that `--stress` made up comes with a copy of the spec whose document holds it."""
@@ -111,7 +112,11 @@ class Oracle:
         offered: dict[str, Any] = {k: dtype_of(v) if isinstance(v, Element) else v for k, v in chosen.items()}
         offered |= {size: int(names[size]) for size in self.signature.sizes}
         for each in (parameter for parameter in self.signature.parameters if parameter.is_input):
-            offered[each.name] = np.array(names[each.name], order="C") if each.is_tensor else names[each.name][()]
+            if each.leaf is None:
+                array = np.array(names[each.name], order="C")
+                offered[each.name] = array if each.is_tensor else array[()]
+            elif each.owner not in offered:
+                offered[each.owner] = _as_records(each, names)
         outputs = [
             Output(name, each.type.element, (*shape_of(each, case.values), *[2] * each.type.element.is_pair))
             for name, each in self.outputs.items()
@@ -128,6 +133,22 @@ class Oracle:
         return Expected(
             convert(exact, element), span, alternatives=tuple(Expected(convert(each, element), span) for each in near)
         )
+
+
+def _as_records(field: Parameter, names: Mapping[str, Array]) -> Any:
+    """The structs that have this field, with each field as wide as it is in `names`. `p.mass` is `p["mass"]`."""
+    assert field.leaf is not None
+
+    def dtype(name: str, element: Element) -> np.dtype[Any]:
+        if not element.is_struct:
+            return np.dtype((names[name].dtype, (2,) * element.is_pair))
+        return np.dtype([(f.name, dtype(f"{name}.{f.name}", f.type.element), f.axes) for f in element.fields])
+
+    rank = len(field.shape) - len(field.leaf.shape)
+    records = np.zeros(names[field.name].shape[:rank], dtype(field.owner, field.leaf.struct))
+    for leaf in field.leaf.struct.leaves:
+        field_of(records, leaf)[...] = names[f"{field.owner}.{leaf.name}"]
+    return records.view(np.recarray) if field.is_tensor else records.view(np.recarray)[()]
 
 
 def _in_test(problem: SpecError, test: Test, case: Case) -> SpecError:

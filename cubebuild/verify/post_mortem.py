@@ -19,7 +19,7 @@ from cubebuild.simulator.watch import Watch
 from cubebuild.support.diagnostics import Diagnostic, Note
 from cubebuild.verify.compare import difference, element_at, errors_of, matches, mismatch
 from cubebuild.verify.error_map import ErrorMap, error_map
-from cubebuild.verify.trial import Guarded, Trial
+from cubebuild.verify.trial import Guarded, Trial, fields_of
 
 REPLAY_SECONDS = 5.0  # of CPU time, for one failure
 _MOST_ELEMENTS = 1 << 25  # to set up the search for races cannot be cut short, and takes memory for each element
@@ -60,7 +60,7 @@ def examine(
     for message, drawn, watch in () if fault else chain(_wrong_outputs(launch), _false_conditions(launch)):
         if message in messages:
             maps.append(drawn)
-            if replay and watch:
+            if replay and watch and watch.tensor in launch.buffers:
                 at, notes = messages.index(message), _replayed(launch, replay, watch, fresh, start + replay.seconds)
                 problems[at] = problems[at]._replace(notes=(*problems[at].notes, *notes))
     return Findings(problems, tuple(maps), time.process_time() - start)
@@ -74,7 +74,7 @@ class _Lead(NamedTuple):
 
 def _wrong_outputs(launch: Launch) -> Iterator[_Lead]:
     for name, expected in launch.trial.case.expected.items():
-        got, bounds = launch.buffers[name].written_or_wanted(), launch.trial.bounds[name]
+        got, bounds = fields_of(launch.buffers)[name].written_or_wanted(), launch.trial.bounds[name]
         if (found := difference(got, expected.array, bounds)) and (problem := mismatch(name, got, expected, bounds)):
             drawn = error_map(name, found.wrong, errors_of(got, expected.array, bounds), found.worst)
             yield _Lead(problem.message, drawn, Watch(name, found.worst))
@@ -84,7 +84,7 @@ def _false_conditions(launch: Launch) -> Iterator[_Lead]:
     """An element is watched only where the condition reads one output, and has that output's shape."""
     trial, outputs = (
         launch.trial,
-        {name: each.array for name, each in launch.buffers.items() if each.parameter.is_output},
+        {name: each.array for name, each in fields_of(launch.buffers).items() if each.parameter.is_output},
     )
     for judgement in trial.conditions.judge(trial.case, outputs) if trial.conditions else ():
         parts = judgement.condition.parts if judgement.has_value else ()
@@ -125,10 +125,10 @@ def _replayed(
     try:
         if time.process_time() >= end or (is_target and sum(each.size for each in arrays) > _MOST_ELEMENTS):
             raise _OutOfTime
-        tensors = {name: buffer.array for name, buffer in fresh(trial).items()}
+        again = fresh(trial)
         simulate(
             replay.program,
-            tensors,
+            {name: buffer.array for name, buffer in again.items()},
             trial.case.values,
             plane_dim=launch.plane_dim,
             features=replay.features if launch.features is None else launch.features,
@@ -151,7 +151,7 @@ def _replayed(
         return
     name = watch.tensor
     if is_target and (wanted := trial.case.expected.get(name)):
-        both = launch.buffers[name].array, tensors[name]
+        both = fields_of(launch.buffers)[name].array, fields_of(again)[name].array
         there, here = (matches(each, wanted.array, trial.bounds[name])[watch.index] for each in both)
         if here and not there:
             yield Note(f"the simulator gets {element} right, so look at the generated code and the device too")

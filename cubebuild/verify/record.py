@@ -13,7 +13,7 @@ from cubebuild.document.editing import Insertion, insertion, with_insertions
 from cubebuild.document.source import SourceText
 from cubebuild.ir.types import F64, Element
 from cubebuild.reference.cases import Case, Expected
-from cubebuild.spec.model import KernelSpec, Literal, Test
+from cubebuild.spec.model import KernelSpec, Literal, Test, entry_for
 from cubebuild.spec.signature import signature_of
 from cubebuild.spec.test_data import selects
 from cubebuild.spec.variants import expand
@@ -48,12 +48,9 @@ class _Unrecordable(Exception):
 def record(spec: KernelSpec, keyword: str = "", python: PythonRunner | None = None) -> Recording:
     """Adds the outputs that a test leaves out. What `expect` has already is never changed."""
     recording, insertions = Recording([], []), []
-    inputs = [argument.name for argument in spec.arguments if argument.direction != "out"]
-    outputs = [argument.name for argument in spec.arguments if argument.direction in ("out", "inout")]
     for test in spec.tests if spec.compute or (spec.reference and python) else ():
-        missing = [] if test.expects_nothing else [name for name in outputs if name not in test.expect]
         is_chosen = any(keyword.casefold() in name.casefold() for name in (spec.name, test.name))
-        if not (is_chosen and missing and all(isinstance(test.inputs.get(name), Literal) for name in inputs)):
+        if not (is_chosen and (missing := _left_out(spec, test))):
             continue
         try:
             results = list(_results(spec, test, python))
@@ -71,12 +68,23 @@ def record(spec: KernelSpec, keyword: str = "", python: PythonRunner | None = No
     return recording
 
 
+def _left_out(spec: KernelSpec, test: Test) -> list[str]:
+    """The outputs, or their fields, that a test could gain. None unless all its inputs are written out."""
+    variants = (each for each in expand(spec, every_tune_value=True) if selects(test, each))
+    fields = [field for variant in variants for field in signature_of(spec, variant).by_field().parameters]
+    if test.expects_nothing or any(
+        f.is_input and not isinstance(entry_for(f.name, test.inputs), Literal) for f in fields
+    ):
+        return []
+    return list(dict.fromkeys(f.name for f in fields if f.is_output and not entry_for(f.name, test.expect)))
+
+
 def _results(spec: KernelSpec, test: Test, python: PythonRunner | None) -> Iterator[dict[str, _Output]]:
     """For every variant, whichever the command line picks: the test will be held to these values in all of them."""
     for variant in expand(spec, every_tune_value=True):
         if selects(test, variant):
             signature = signature_of(spec, variant)
-            elements = {tensor.name: tensor.type.element for tensor in signature.tensors}
+            elements = {tensor.name: tensor.type.element for tensor in signature.by_field().tensors}
             for case in Oracle(spec, variant, signature, python).cases(test):
                 if isinstance(case, Case):
                     yield {

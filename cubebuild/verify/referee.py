@@ -13,7 +13,7 @@ from cubebuild.arrays import Array
 from cubebuild.support.diagnostics import Diagnostic
 from cubebuild.verify.compare import element_at
 from cubebuild.verify.conditions.judge import Judgement, Witness
-from cubebuild.verify.trial import Guarded, Trial
+from cubebuild.verify.trial import Guarded, Judged, Trial, fields_of
 
 _MOST_ATTEMPTS = 4  # even a byte then equals its poison in all of them but once in 2**32 times
 
@@ -36,10 +36,10 @@ class Referee:
                 break
         return problems
 
-    def problems(self, trial: Trial, buffers: Mapping[str, Guarded]) -> list[Diagnostic]:
+    def problems(self, trial: Trial, tensors: Mapping[str, Guarded]) -> list[Diagnostic]:
         self._launches += 1
-        problems = [problem for buffer in buffers.values() for problem in buffer.problems()]
-        unwritten = {}
+        problems = [problem for tensor in tensors.values() for problem in tensor.problems()]
+        buffers, unwritten = fields_of(tensors), {}
         for name in (name for name, buffer in buffers.items() if buffer.may_hide_unwritten):
             key = self._launches, name
             unwritten[name] = self._unwritten[key] = buffers[name].untouched() & self._unwritten.get(key, True)
@@ -62,7 +62,7 @@ class Referee:
         return []
 
 
-def _gaps(buffer: Guarded, unwritten: Array, judgements: list[Judgement]) -> Iterator[Diagnostic]:
+def _gaps(buffer: Judged, unwritten: Array, judgements: list[Judgement]) -> Iterator[Diagnostic]:
     name = buffer.parameter.name
     if not (count := int(np.count_nonzero(unwritten))):
         return

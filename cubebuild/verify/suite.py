@@ -213,7 +213,7 @@ class _KernelSuite:
                 pass  # the tests that are skipped may well show what the others do not
             elif blind := [
                 tensor.name
-                for tensor in subject.program.signature.tensors
+                for tensor in subject.program.signature.by_field().tensors
                 if tensor.is_output and (variant.symbol, tensor.name) not in self.compared | self.filled
             ]:
                 problem = Diagnostic(

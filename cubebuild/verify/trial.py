@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cubebuild.arrays import Array
+from cubebuild.arrays import Array, dtype_of, field_of
 from cubebuild.ir.program import Parameter, Signature
 from cubebuild.ir.types import Element
 from cubebuild.reference.cases import Case, Expected
+from cubebuild.spec.binding import shape_of
 from cubebuild.spec.model import KernelSpec, Test
 from cubebuild.strides import view_in
 from cubebuild.support.diagnostics import Diagnostic
@@ -34,7 +35,7 @@ class Trial(NamedTuple):
 
 
 def trial_for(case: Case, spec: KernelSpec, test: Test, signature: Signature) -> Trial:
-    elements = {tensor.name: tensor.type.element for tensor in signature.tensors}
+    elements = {tensor.name: tensor.type.element for tensor in signature.by_field().tensors}
     bounds = {name: bounds_for(spec, test, elements[name], each) for name, each in case.expected.items()}
     key = "reference" if spec.reference else "compute"
     found = {
@@ -60,31 +61,13 @@ def _contradiction(
     return problem._replace(message=message, span=stated.span, help=help).noting(f"`{key}` gives it at {computed.span}")
 
 
-class Guarded:
-    """A tensor between two guard zones, in one storage."""
+class Judged:
+    """A tensor of numbers, or one field of a tensor of structs. The padding between fields belongs to none."""
 
-    def __init__(self, parameter: Parameter, trial: Trial, slot: int) -> None:
-        self.parameter = parameter
-        self._trial = trial
-        name = parameter.name
-        if parameter.is_input:
-            self._before = trial.case.inputs[name]
-        else:
-            self._before = _poison_for(parameter, trial)
-        shape = self._before.shape
-        place = _placement(shape, is_scattered=trial.is_scattered and bool(parameter.placement))
-        self.placement = dict(zip(parameter.placement, place, strict=False))
-        self.size = size = place[0] * self._before.itemsize
-        length = GUARD_BYTES + size + -size % GUARD_BYTES + GUARD_BYTES
-        block = np.empty(length + GUARD_BYTES, np.uint8)
-        self.storage = block[-block.ctypes.data % GUARD_BYTES :][:length]
-        self.storage[GUARD_BYTES:][:size] = _GAP
-        self.array: Array = view_in(self.storage[GUARD_BYTES:][:size].view(self._before.dtype), shape, place)
-        self.array[...] = self._before
-        before, after = self._zones()
-        self._noise = _noise(slot)[: len(before)], _noise(slot)[-len(after) :]
-        for zone, noise in zip(self._zones(), self._noise, strict=True):
-            zone[:] = noise
+    def __init__(self, parameter: Parameter, trial: Trial, array: Array) -> None:
+        self.parameter, self._trial, self.array = parameter, trial, array
+        self._before = trial.case.inputs[parameter.name] if parameter.is_input else _poison_for(parameter, trial)
+        array[...] = self._before
 
     @property
     def may_hide_unwritten(self) -> bool:
@@ -103,17 +86,6 @@ class Guarded:
 
     def problems(self) -> Iterator[Diagnostic]:
         name, span = self.parameter.name, self.parameter.span
-        itemsize = self.array.itemsize
-        for zone, noise, start in zip(self._zones(), self._noise, (-GUARD_BYTES, self.size), strict=True):
-            if len(changed := np.flatnonzero(zone != noise)):
-                side = "before the start" if start < 0 else "past the end"
-                message = f"the kernel wrote {side} of `{name}`, into its guard zone"
-                place = (
-                    f"the first write is at the flat index {(start + changed[0]) // itemsize} of {self.array.size:,}"
-                )
-                yield Diagnostic(message, span).noting(place)
-        if self.size > self.array.nbytes and self._has_written_a_gap():
-            yield Diagnostic(f"the kernel wrote between the elements of the strided `{name}`", span)
         if name in self._trial.case.expected:
             got, expected, bounds = self.written_or_wanted(), self._trial.case.expected[name], self._trial.bounds[name]
             if problem := mismatch(name, got, expected, bounds):
@@ -126,14 +98,55 @@ class Guarded:
             first = element_at(name, np.unravel_index(changed[0], self.array.shape))
             yield Diagnostic(f"the kernel changed {len(changed):,} values of the input `{name}`, from {first}", span)
 
+
+class Guarded:
+    """A tensor between two guard zones, in one storage."""
+
+    def __init__(self, parameter: Parameter, trial: Trial, slot: int) -> None:
+        self.parameter = parameter
+        shape, dtype = shape_of(parameter, trial.case.values), dtype_of(parameter.type.element)
+        place = _placement(shape, is_scattered=trial.is_scattered and bool(parameter.placement))
+        self.placement = dict(zip(parameter.placement, place, strict=False))
+        self.size = size = place[0] * dtype.itemsize
+        length = GUARD_BYTES + size + -size % GUARD_BYTES + GUARD_BYTES
+        block = np.empty(length + GUARD_BYTES, np.uint8)
+        self.storage = block[-block.ctypes.data % GUARD_BYTES :][:length]
+        self.storage[GUARD_BYTES:][:size] = _GAP
+        self.array: Array = view_in(self.storage[GUARD_BYTES:][:size].view(dtype), shape, place)
+        self.fields = [Judged(each, trial, field_of(self.array, each.leaf)) for each in parameter.fields]
+        before, after = self._zones()
+        self._noise = _noise(slot)[: len(before)], _noise(slot)[-len(after) :]
+        for zone, noise in zip(self._zones(), self._noise, strict=True):
+            zone[:] = noise
+
+    def problems(self) -> Iterator[Diagnostic]:
+        name, span = self.parameter.name, self.parameter.span
+        itemsize = self.array.itemsize
+        for zone, noise, start in zip(self._zones(), self._noise, (-GUARD_BYTES, self.size), strict=True):
+            if len(changed := np.flatnonzero(zone != noise)):
+                side = "before the start" if start < 0 else "past the end"
+                message = f"the kernel wrote {side} of `{name}`, into its guard zone"
+                place = (
+                    f"the first write is at the flat index {(start + changed[0]) // itemsize} of {self.array.size:,}"
+                )
+                yield Diagnostic(message, span).noting(place)
+        if self.size > self.array.nbytes and self._has_written_a_gap():
+            yield Diagnostic(f"the kernel wrote between the elements of the strided `{name}`", span)
+        for field in self.fields:
+            yield from field.problems()
+
     def _has_written_a_gap(self) -> bool:
         def others(array: Array) -> int:
-            return int(np.count_nonzero(np.frombuffer(array.tobytes(), np.uint8) != _GAP))
+            return int(np.count_nonzero(np.frombuffer(array.view(f"V{array.itemsize}").tobytes(), np.uint8) != _GAP))
 
         return others(self.storage[GUARD_BYTES:][: self.size]) != others(self.array)
 
     def _zones(self) -> tuple[Array, Array]:
         return self.storage[:GUARD_BYTES], self.storage[GUARD_BYTES + self.size :]
+
+
+def fields_of(buffers: Mapping[str, Guarded]) -> dict[str, Judged]:
+    return {field.parameter.name: field for buffer in buffers.values() for field in buffer.fields}
 
 
 def _poison_for(output: Parameter, trial: Trial) -> Array:

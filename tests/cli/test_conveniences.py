@@ -81,7 +81,12 @@ def test_tests_and_calls_take_a_default(tmp_path):
         ("u8 = 256", "u8 cannot hold the default 256"),
         ("i32 = n", "must be known at compile time"),
         ("i32 = L", "is a tune value"),
-        ("c32 = 1", "has two parts"),
+        ("line(f32, 3) = (1, 2)", "`times` takes 3 values, and this is 2"),
+        ("u8[2, 2] = (1, (2, 256))", "u8 cannot hold the default 256"),
+        ("f32[n]", "a tensor needs `in`, `out` or `inout`"),
+        ("line(f32, L)", "is a tune value"),
+        ("u8[16, 9]", "take 576 bytes, and the limit is 512"),
+        ("f32[0]", "at least 1"),
         ("i32 =", "expression"),
     ],
 )

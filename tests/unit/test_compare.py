@@ -11,6 +11,7 @@ from cubebuild.ir.program import Parameter
 from cubebuild.ir.types import ELEMENTS, Type
 from cubebuild.reference.cases import Case, Expected
 from cubebuild.support.diagnostics import NOWHERE
+from cubebuild.symbolic.formula import Formula
 from cubebuild.verify.compare import matches, mismatch, poison, unchanged
 from cubebuild.verify.tolerance import ErrorBounds, bounds_for
 from cubebuild.verify.trial import GUARD_BYTES, Guarded, Trial
@@ -144,7 +145,7 @@ def test_a_bool_is_judged_by_its_byte():
 )
 def test_a_stray_write_is_seen(offset, words):
     trial = Trial(Case("", {}, {"x": np.float16([nan, 0, 2])}, {}), {})
-    buffer = Guarded(Parameter("x", "in", Type(ELEMENTS["f16"])), trial, slot=0)
+    buffer = Guarded(Parameter("x", "in", Type(ELEMENTS["f16"]), (Formula("3"),)), trial, slot=0)
     assert not list(buffer.problems())
     buffer.storage[GUARD_BYTES + offset] ^= 0x80
     [problem] = buffer.problems()

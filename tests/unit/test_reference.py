@@ -187,7 +187,7 @@ ARGS = {"scale": "f32", "x": "in f32[m, n]", "total": "out f32[m]"}
         ("total = ABSOLUTE_POS", "ABSOLUTE_POS", "only in the body"),
         ("total = 9**9**9", "9**9**9", "limit"),
         ("total += 1", "total", "before it is assigned"),
-        ("total = x.T = 1", "x.T", "assigns to a name"),
+        ("total = total.T = 1", "total.T", "assigns to a name"),
         ("x = total = 1", "x", "read-only"),
         ("n = 1\ntotal = 1", "n", "is a size"),
         ("totl = sum(x, axis=1)", "sum(x, axis=1)", "never assigns the output `total`"),

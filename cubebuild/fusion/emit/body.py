@@ -11,10 +11,12 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from cubebuild.document.positions import ScalarPositions
-from cubebuild.fusion.emit.syntax import Piece, as_tree, call, quote_statement
+from cubebuild.fusion.emit.syntax import Piece, call, quote_statement, substituted
 from cubebuild.fusion.plan.model import Origin
 from cubebuild.fusion.sizes import Size
-from cubebuild.ir.types import I32, Element
+from cubebuild.ir.program import Parameter
+from cubebuild.ir.scalars import as_identifier, owner_of
+from cubebuild.ir.types import I32
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import KernelSpec
 from cubebuild.support.diagnostics import Span
@@ -29,6 +31,13 @@ def alias(name: str) -> str:
     return f"{name}_"
 
 
+def aliased(path: str) -> ast.expr:
+    """An argument, a size, or one number of a scalar."""
+    owner = owner_of(path)
+    tree: ast.expr = substituted(ast.parse(path, mode="eval").body, {owner: alias(owner)})
+    return tree
+
+
 def formula_at(spec: KernelSpec, formula: object, origin: Origin | None = None) -> Code:
     """For the host, which knows arguments and sizes by their own names."""
     assert spec.compute is not None
@@ -38,11 +47,12 @@ def formula_at(spec: KernelSpec, formula: object, origin: Origin | None = None) 
 class Body(Code):
     """Code that has no text. Its statements and comments are numbered as if each had a line."""
 
-    def __init__(self, spec: KernelSpec, scope: Mapping[str, Element | None], origin: Origin) -> None:
-        """`scope` has the type of each scalar, and None for each size and tensor."""
+    def __init__(self, spec: KernelSpec, scope: Mapping[str, Parameter | None], origin: Origin) -> None:
+        """`scope` has each argument, and None for each size and temporary."""
         self._origins: list[Origin] = []
         super().__init__(_Origins(spec, self._origins), "")
         self.spec, self.scope, self.origin = spec, scope, origin
+        self.fields = {field.name: field for each in filter(None, scope.values()) for field in each.fields}
         self.variables: dict[str, str] = {}  # by identifier, the name that was wanted
         self.comments, self.blank_lines = {}, frozenset()
         self._statements = self._open = list[ast.stmt]()
@@ -52,7 +62,7 @@ class Body(Code):
         return self._positions.span(getattr(node, "lineno", 1) - 1, 0, 0)
 
     def fresh(self, wanted: str) -> ast.Name:
-        identifier = alias(wanted)
+        identifier = alias(wanted := as_identifier(wanted))
         while identifier in self._taken:
             identifier = alias(identifier)
         self._taken.add(identifier)
@@ -115,10 +125,9 @@ class Body(Code):
 
     def as_index(self, name: str) -> ast.expr:
         """A size or a scalar, as part of an offset."""
-        element, index = self.scope[name], self.spec.index_type
-        return (
-            call(index.name, alias(name)) if element and element.is_int and element != index else as_tree(alias(name))
-        )
+        owner, index = self.scope[owner_of(name)], self.spec.index_type
+        element = owner.scalars[name] if owner else index
+        return call(index.name, aliased(name)) if element.is_int and element != index else aliased(name)
 
 
 class _Origins(ScalarPositions):

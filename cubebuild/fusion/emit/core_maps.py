@@ -33,7 +33,7 @@ def by_cores(body: Body, launch: PlanLaunch) -> LaunchGrid:
         if value.op != "load" or number in launch.conditional or not value.index or value.index.numbers(VALUE):
             continue
         down, across = value.index.stride(tiled), value.index.stride(last)
-        if down == ONE and across is not None and value.index in crossing:
+        if down == ONE and across is not None and value.index in crossing and not value.is_one_at_a_time:
             body.paragraph(f"{value.detail} lies the other way: read it in its own order, and turn it over.")
             # The spare line spreads a column over the sets of the cache.
             tile = tiles[number] = body.let(f"{value.detail}_tile", call("array", value.type, _HEIGHT, _WIDTH + 16))

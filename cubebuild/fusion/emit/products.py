@@ -69,6 +69,8 @@ def _first_stored_row(launch: PlanLaunch, factor: _Factor) -> Size | None:
     value = launch.values[factor.value]
     if value.op != "load" or value.index is None or value.detail in launch.writes or value.index.numbers(VALUE):
         return None
+    if value.is_one_at_a_time:
+        return None
     slow, fast = (factor.down, factor.across) if factor.by_rows else (factor.across, factor.down)
     first, rest = (value.index - axis(slow) * launch.extents[fast] - axis(fast)).divided(launch.extents[fast])
     return first if rest == ZERO and not first.numbers(AXIS) & {slow, fast} else None

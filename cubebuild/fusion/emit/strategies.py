@@ -12,8 +12,7 @@ from cubebuild.fusion.emit.values import ValueEmitter
 from cubebuild.fusion.plan.model import FusionPlan, PlanLaunch, Schedule
 from cubebuild.fusion.plan.planner import FreshNames, declared_names
 from cubebuild.fusion.plan.two_pass import PART_ACROSS, PART_ALONG
-from cubebuild.ir.program import DeviceKind, Signature
-from cubebuild.ir.types import Element
+from cubebuild.ir.program import DeviceKind, Parameter, Signature
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import Choice, Derivation, IndexTensor, KernelSpec, Launch, Stage, Strategy
 from cubebuild.spec.reading.arguments import read_argument
@@ -101,8 +100,8 @@ class _StrategyBuilder:
         self.spec, self.recipe = spec, recipe
         self.names = FreshNames([*declared_names(spec), *(each.name for each in recipe.schedule.temporaries)])
         self.temporaries = {each.name: f"{each.type}[{each.length}]" for each in recipe.schedule.temporaries}
-        self.scope: dict[str, Element | None] = dict.fromkeys([*signature.sizes, *self.temporaries])
-        self.scope |= {p.name: None if p.is_tensor else p.type.element for p in signature.flattened().parameters}
+        self.scope: dict[str, Parameter | None] = dict.fromkeys([*signature.sizes, *self.temporaries])
+        self.scope |= {each.name: each for each in signature.flattened().parameters}
         self.tune: dict[str, Choice] = {}
         self.renamed: dict[str, str] = {}  # the tune values of `matmul`, where the spec may have names of its own
         self.classes: Body | None = None
@@ -174,7 +173,7 @@ class _StrategyBuilder:
         (value,) = (value for value in launch.values if value.op == "product")
         own = self.renamed | {each.name: self.names.fresh(each.name) for each in method.temporaries}
         shared = {"T": launch.values[value.operands[0]].type}
-        on_host = shared | own | {name: quote(str(size)) for name, size in dimensions.items()}
+        on_host = shared | own | {name: Formula(str(size)).tree for name, size in dimensions.items()}
         passed = products.define_classes(self.classes, launch, are_copied)
         passed |= shared | {k: alias(new) for k, new in own.items()}
         passed |= {name: ValueEmitter(self.classes, launch).size(size) for name, size in dimensions.items()}

@@ -49,7 +49,7 @@ def substituted(node: Any, pieces: Mapping[str, Piece]) -> Any:
         return node
     if isinstance(node, ast.Name) and node.id in pieces:
         tree = as_tree(pieces[node.id])
-        is_assigned = isinstance(node.ctx, ast.Store) and isinstance(tree, ast.Name | ast.Subscript)
+        is_assigned = isinstance(node.ctx, ast.Store) and isinstance(tree, ast.Name | ast.Subscript | ast.Attribute)
         return (
             type(tree)(*(node.ctx if f == "ctx" else getattr(tree, f) for f in tree._fields)) if is_assigned else tree
         )

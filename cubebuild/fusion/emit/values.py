@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cubebuild.fusion.emit.body import Body, alias
-from cubebuild.fusion.emit.syntax import Piece, as_tree, call, quote
+from cubebuild.fusion.emit.body import Body, alias, aliased
+from cubebuild.fusion.emit.fields import element_of
+from cubebuild.fusion.emit.syntax import Piece, call, quote
 from cubebuild.fusion.plan.model import PlanLaunch, PlanStore, PlanValue
 from cubebuild.fusion.sizes import AXIS, NAME, ONE, VALUE, Atom, Size, axis, total
 from cubebuild.ir.printer import SYMBOLS
+from cubebuild.ir.scalars import is_field
 from cubebuild.tables import OPERATIONS
 
 _LARGEST_EXPRESSION = 12  # values; a larger one gets a variable
@@ -59,6 +61,8 @@ class ValueEmitter:
         inner = set(self.launch.inner_axes)
         conditional = {self.launch.values[number].index for number in self.launch.conditional}
         for tensor, offset in (each for each in self.launch.accesses() if each[1] not in conditional):
+            if is_field(tensor):  # whose offset is taken apart
+                continue
             start = total(
                 each for each in offset.summands if not each.numbers(AXIS) & inner and not each.numbers(VALUE)
             )
@@ -167,11 +171,11 @@ class ValueEmitter:
         # One of several may overwrite what another reads, so all are computed first.
         for store, tree in zip(stores, self.evaluate([each.value for each in stores], len(stores) > 1), strict=True):
             pieces = _flat(store.tensor), self.size(store.offset), self.splat(store.value, tree)
-            if store.update:
-                template = "{3}({0}[{1}], {2})" if store.update in OPERATIONS else "{3}({0}, {1}, {2})"
-                self.body.emit(template, *pieces, store.update, at=store.place)
-            elif self.lanes is None:
-                self.body.emit("{}[{}] = {}", *pieces, at=store.place)
+            if store.update and store.update not in OPERATIONS:
+                self.body.emit("{3}({0}, {1}, {2})", *pieces, store.update, at=store.place)
+            elif store.update or self.lanes is None:
+                template, place = "{2}({0}, {1})" if store.update else "{0} = {1}", (store.tensor, store.offset)
+                self.body.emit(template, self._element(*place), pieces[2], store.update, at=store.place)
             elif self.edge and self.edge.streams and store in self.edge.streamed:
                 edge = self.edge.shift, self.edge.streams
                 self.body.emit("store_line({}, {}, {}, {}, {})", *pieces, *edge, at=store.place)
@@ -216,7 +220,9 @@ class ValueEmitter:
             case "constant":
                 return call(value.type, value.number)
             case "scalar":
-                return as_tree(alias(value.detail))
+                return aliased(value.detail)
+            case "argument" if value.index is not None:
+                return self._element(value.detail, value.index)
             case "position" if value.index is not None:
                 return call(value.type, self.size(value.index, on_lanes=True))
             case "load" if value.index is not None:
@@ -257,9 +263,14 @@ class ValueEmitter:
         zero = call(self.type(element) if self._is_line(number) else element, 0)
         return ast.IfExp(ast.BoolOp(ast.Or(), tests) if tests[1:] else tests[0], load, zero)
 
+    def _element(self, name: str, offset: Size) -> ast.expr:
+        if (argument := self.body.fields.get(name)) and (argument.leaf or not argument.is_tensor):
+            return element_of(argument, offset, self.launch.extents, self.size)
+        return quote("{}[{}]", _flat(name), self.size(offset))
+
     def _load(self, number: int, tensor: str, offset: Size) -> ast.expr:
         if self.lanes is None or not self._is_line(number):
-            return quote("{}[{}]", _flat(tensor), self.size(offset))
+            return self._element(tensor, offset)
         stride = offset.stride(self.lanes.axis)
         if stride is None or any(map(self._is_line, offset.numbers(VALUE))):
             return call("gather", _flat(tensor), self.size(offset, on_lanes=True))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cubebuild.fusion.formulas import formula_of
 from cubebuild.fusion.graph.nodes import REARRANGEMENTS, Graph, GraphNode
 from cubebuild.fusion.sizes import ONE, Size, axis, product
+from cubebuild.ir.scalars import is_field
 from cubebuild.ir.types import BOOL, F32, I32, I64, Element, integer
 from cubebuild.support.diagnostics import Span
 
@@ -71,7 +72,7 @@ def _whole_input(graph: Graph, number: int) -> str | None:
             axes = {axis(along): extent for along, extent in enumerate(node.shape) if extent != ONE}
             if [axes.pop(position, ONE) for position in node.where] != list(source.shape) or axes:
                 return None
-    return node.detail if node.op == "load" else None
+    return node.detail if node.op == "load" and not is_field(node.detail) else None
 
 
 def _cast(graph: Graph, node: int, element: Element, span: Span) -> int:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cubebuild.fusion.facts import SizeFacts
-from cubebuild.fusion.sizes import Size, SymbolicShape, named, offset_in, total
+from cubebuild.fusion.sizes import ONE, Size, SymbolicShape, named, offset_in, total
 from cubebuild.ir.types import Element
 from cubebuild.support.diagnostics import Span
 
-SOURCES = ("load", "scalar", "number", "constant", "position")  # a number becomes a constant when it is given a type
+# An `argument` is an element of a scalar that has a shape. A number becomes a constant when it is given a type.
+SOURCES = ("load", "scalar", "argument", "number", "constant", "position")
 REARRANGEMENTS = ("view", "reshape")
 ALONG_AXES = ("reduce", "scan", "product")  # each element of these depends on a whole axis
 
@@ -39,7 +40,7 @@ class Graph:
         self.spans: list[Span] = []
         self.names: dict[int, str] = {}
         self.outputs: dict[str, int] = {}
-        self.placements: dict[str, tuple[str, ...]] = {}  # of the `strided` tensors
+        self.placements: dict[str, tuple[str, ...]] = {}  # of the `strided` tensors, or of each of their fields
         self.lengths: dict[Size, Span] = {}  # of the axes that `compute` makes, which no tensor need have
         self._numbers: dict[GraphNode, int] = {}
 
@@ -73,7 +74,8 @@ class Graph:
         if tensor not in self.placements:
             return offset_in(shape, index)
         _, start, *strides = map(named, self.placements[tensor])
-        return start + total(position * stride for position, stride in zip(index, strides, strict=True))
+        outer = start + total(position * stride for position, stride in zip(index, strides, strict=False))
+        return offset_in((ONE, *shape[len(strides) :]), (outer, *index[len(strides) :]))
 
     def users(self) -> dict[int, set[int]]:
         """For each node on which an output depends, the nodes that read it."""

@@ -1,6 +1,7 @@
 """Turns a variant's `compute` into a graph, finding the errors in its shapes that NumPy would for any sizes."""
 
 from collections.abc import Sequence
+from functools import reduce
 from types import EllipsisType
 
 from cubebuild.fusion import sizes
@@ -21,11 +22,14 @@ from cubebuild.spec.compute.reductions import REDUCERS
 from cubebuild.support.diagnostics import Span, error
 from cubebuild.symbolic.intervals import Interval, hull
 
+_MOST_WRITTEN_OUT = 8  # terms of a product with a scalar argument
+
 
 def trace(computation: Computation, signature: Signature) -> Graph:
-    tracer = _Tracer(signature)
+    placements = {each.name: whole.placement for whole in signature.tensors if whole.placement for each in whole.fields}
+    tracer = _Tracer(signature := signature.by_field())
     graph = tracer.graph
-    graph.placements = {tensor.name: tensor.placement for tensor in signature.tensors if tensor.placement}
+    graph.placements = placements
     for step in computation.steps:
         tracer.steps.append(result := tracer.traced(step))
         if step.name and step.name not in tracer.parameters and graph[result.node].op not in SOURCES:
@@ -109,20 +113,29 @@ class _Tracer:
                 return self.structure(op, operands, axes, span)
             case terms.Indexed(_, subscripts, span), _:
                 items = [self.subscript(each) for each in subscripts]
-                return self.rearranged(operands[0], views.indexed(self.graph, operands[0].node, items, span))
+                return self.picked(operands[0], views.indexed(self.graph, operands[0].node, items, span), span)
         raise error("a kernel cannot be derived from this", step.term.span, "add `launch` and `body`")
 
     def given(self, name: str, span: Span) -> Traced:
         if (parameter := self.parameters.get(name)) is None:
             return self.arithmetic.extent(self.facts.read(name), span)
         element, shape = parameter.type.element, self.declared_shape(parameter)
-        if not parameter.is_tensor:
-            scalar = self.arithmetic.unpacked(self.graph.add(GraphNode("scalar", element, (), detail=name), span), span)
-            return scalar._replace(size=sizes.named(name)) if element.is_int else scalar
-        offset = self.graph.offset(name, shape, views.axes_of(shape))
-        return self.arithmetic.unpacked(
-            self.graph.add(GraphNode("load", element, shape, (), name, (offset,)), span), span
-        )
+        if not (parameter.is_tensor or shape):
+            return self.scalar(name, element, span)
+        op, offset = "load" if parameter.is_tensor else "argument", self.graph.offset(name, shape, views.axes_of(shape))
+        return self.arithmetic.unpacked(self.graph.add(GraphNode(op, element, shape, (), name, (offset,)), span), span)
+
+    def scalar(self, name: str, element: Element, span: Span) -> Traced:
+        scalar = self.arithmetic.unpacked(self.graph.add(GraphNode("scalar", element, (), detail=name), span), span)
+        return scalar._replace(size=sizes.named(name)) if element.is_int else scalar
+
+    def picked(self, operand: Traced, node: int, span: Span) -> Traced:
+        """One number of a scalar, at a known place, is a scalar itself. So it can be a length."""
+        source, view = self.graph[operand.node], self.graph[node]
+        is_one = source.op == "argument" and view.op == "view" and not (view.shape or source.element.part)
+        if is_one and (position := sizes.offset_in(source.shape, view.where).constant) is not None:
+            return self.scalar(list(self.parameters[source.detail].scalars)[position], source.element, span)
+        return self.rearranged(operand, node)
 
     def rearranged(self, operand: Traced, node: int) -> Traced:
         if node == operand.node:
@@ -235,7 +248,8 @@ class _Tracer:
         depth, rows, columns = a[-1], a[-2:-1], b[-1:] if len(b) > 1 else ()
         batch = views.common_shape(graph, [a[:-2], b[:-2]], span)
         # The matrix strategies sum in f32, and may keep two operands of one 16-bit type as they are.
-        is_tiled = element == F32 and product(rows) != ONE and product(columns) != ONE and depth != ONE
+        is_small = any(graph[graph.source_of(each.node)].op == "argument" for each in (left, right))
+        is_tiled = element == F32 and ONE not in (product(rows), product(columns), depth) and not is_small
         stays = is_tiled and left.held_as == right.held_as and left.held_as.name in ("f16", "bf16")
         x, y = (each.node if stays else arithmetic.held(each.node, element, span) for each in (left, right))
         y = views.view(graph, y, (*b[:-2], depth, *columns), [axis(k) for k in range(len(b))], span)
@@ -244,8 +258,14 @@ class _Tracer:
         shape = (*batch, *rows, *columns)
         if is_tiled:
             return arithmetic.operand(graph.add(GraphNode("product", F32, shape, (x, y)), span))
-        every, last = [axis(k) for k in range(len(shape))], axis(len(shape))
-        x = views.view(graph, x, (*shape, depth), [*every[: len(batch) + len(rows)], last], span)
-        y = views.view(graph, y, (*shape, depth), [*every[: len(batch)], last, *every[len(batch) + len(rows) :]], span)
-        products = arithmetic.apply("mul", [arithmetic.operand(each) for each in (x, y)], element, span)
-        return self.reduction("sum", products, element, (len(shape),), False, span)
+        every = [axis(k) for k in range(len(shape))]
+
+        def products(over: SymbolicShape, at: Size) -> Traced:
+            first = views.view(graph, x, over, [*every[: len(batch) + len(rows)], at], span)
+            second = views.view(graph, y, over, [*every[: len(batch)], at, *every[len(batch) + len(rows) :]], span)
+            return arithmetic.apply("mul", [arithmetic.operand(each) for each in (first, second)], element, span)
+
+        if is_small and (count := depth.constant) and count <= _MOST_WRITTEN_OUT:  # as in a change of coordinates
+            each_term = (products(shape, sizes.size(at)) for at in range(count))
+            return reduce(lambda total, term: arithmetic.apply("add", [total, term], element, span), each_term)
+        return self.reduction("sum", products((*shape, depth), axis(len(shape))), element, (len(shape),), False, span)

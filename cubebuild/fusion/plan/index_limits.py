@@ -12,6 +12,7 @@ from cubebuild.ir.program import Signature
 from cubebuild.ir.types import I32
 from cubebuild.spec.overflow import Fitting
 from cubebuild.support.diagnostics import Span
+from cubebuild.symbolic.formula import Formula
 
 
 def widen_counts(graph: Graph) -> None:
@@ -40,7 +41,7 @@ def require_positions_to_fit(graph: Graph, fused: Schedule, signature: Signature
 
     def require(amount: Size, limit: int | None, span: Span) -> None:
         """No step of the formula may overflow, and its value must be within the limit, if there is one."""
-        tree = ast.parse(str(amount), mode="eval").body
+        tree = Formula(str(amount)).tree
         for condition in (*fitting.conditions(tree), *(fitting.within(tree, limit) if limit else ())):
             facts.require(ast.unparse(condition), span)
 

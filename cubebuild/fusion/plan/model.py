@@ -10,6 +10,7 @@ from cubebuild.fusion import sizes
 from cubebuild.fusion.graph.nodes import ALONG_AXES
 from cubebuild.fusion.graph.scatters import ON_SCALARS
 from cubebuild.fusion.sizes import AXIS, ONE, VALUE, Size
+from cubebuild.ir.scalars import is_field
 from cubebuild.support.diagnostics import Span
 from cubebuild.symbolic.formula import Number
 
@@ -49,6 +50,11 @@ class PlanValue:
     @property
     def inputs(self) -> tuple[int, ...]:
         return (*self.operands, *sorted(self.index.numbers(VALUE) if self.index else ()))
+
+    @property
+    def is_one_at_a_time(self) -> bool:
+        """Whether it has no form for a line of neighbours."""
+        return self.op in ("is_not_negative", "argument") or (self.op == "load" and is_field(self.detail))
 
     @property
     def certain_inputs(self) -> tuple[int, ...]:
@@ -135,8 +141,9 @@ class PlanLaunch:
 
     def takes_lines(self, *axes: int) -> bool:
         """Whether neighbours along these axes can be computed together."""
-        tests = (self.axes_of[k] for k, value in enumerate(self.values) if value.op == "is_not_negative")
-        is_scalar = any(each.update for each in self.stores) or any(each.op in ON_SCALARS for each in self.values)
+        tests = (self.axes_of[k] for k, value in enumerate(self.values) if value.is_one_at_a_time)
+        is_scalar = any(each.update or is_field(each.tensor) for each in self.stores)
+        is_scalar |= any(each.op in ON_SCALARS for each in self.values)
         return not is_scalar and not any(each.intersection(axes) for each in tests)
 
     @property

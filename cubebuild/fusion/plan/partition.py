@@ -27,6 +27,7 @@ from cubebuild.fusion.plan.launch_builder import LaunchBuilder, MustSpill
 from cubebuild.fusion.plan.layout import laid_out
 from cubebuild.fusion.plan.model import Origin, Schedule, Spill, Temporary
 from cubebuild.fusion.sizes import AXIS, ONE, product
+from cubebuild.ir.scalars import owner_of
 
 Fusion = Literal["chains", "single reductions", "none"]
 
@@ -139,7 +140,7 @@ class Partition:
         tensors: dict[int, set[str]] = {}
         for number in self.users:
             node = self.graph[number]
-            own = {node.detail} if node.op == "load" else set[str]()
+            own = {owner_of(node.detail)} if node.op == "load" else set[str]()
             is_read = number in self.stored and number != result
             tensors[number] = {self.stored[number]} if is_read else own.union(*(tensors[k] for k in node.operands))
         fitting = [node for node, _, _ in builder.lowered if 1 < len(tensors[node]) < MOST_BINDINGS - 1]
@@ -171,4 +172,4 @@ class Partition:
 def _has_bindings_for(builder: LaunchBuilder) -> bool:
     """Any launch but a map keeps one binding for its strategies: packed panels, or the parts of a reduction."""
     tensors = {each.detail for each in builder.values if each.op == "load"} | {each.tensor for each in builder.stores}
-    return len(tensors) + (builder.kind != "map") <= MOST_BINDINGS
+    return len(set(map(owner_of, tensors))) + (builder.kind != "map") <= MOST_BINDINGS

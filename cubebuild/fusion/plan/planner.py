@@ -12,6 +12,7 @@ from cubebuild.fusion.plan.model import Condition, FusionPlan, IndexInput, Origi
 from cubebuild.fusion.plan.partition import MOST_BINDINGS, Fusion, Partition
 from cubebuild.fusion.plan.two_pass import in_two_passes
 from cubebuild.fusion.sizes import product
+from cubebuild.ir.scalars import as_identifier, owner_of
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.model import KernelSpec, Variant
 from cubebuild.spec.signature import signature_of
@@ -24,6 +25,7 @@ class FreshNames:
         self._taken = set(taken)
 
     def fresh(self, wanted: str) -> str:
+        wanted = as_identifier(wanted)
         candidates = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
         self._taken.add(name := next(each for each in candidates if each not in self._taken))
         return name
@@ -44,7 +46,9 @@ def plan(spec: KernelSpec, variant: Variant) -> FusionPlan:
     two_pass = None
     if any(launch.kind in ("reduce", "scan") for launch in fused.launches):
         two_pass = _schedule(spec, graph, "single reductions")
-        if any(len({*launch.reads, *launch.writes}) > MOST_BINDINGS for launch in two_pass.launches):
+        if any(
+            len(set(map(owner_of, (*launch.reads, *launch.writes)))) > MOST_BINDINGS for launch in two_pass.launches
+        ):
             two_pass = None
     index_limits.require_positions_to_fit(graph, fused, signature)
     indices = tuple(IndexInput(name, extent, Origin.of(span)) for name, extent, span in gathers.index_tensors(graph))
@@ -55,7 +59,8 @@ def plan(spec: KernelSpec, variant: Variant) -> FusionPlan:
 
 def _schedule(spec: KernelSpec, graph: Graph, fusion: Fusion) -> Schedule:
     """An update that cannot be made in place goes to a temporary, which is copied back at the end."""
-    inout = {argument.name for argument in spec.arguments if argument.direction == "inout"}
+    updated = {argument.name for argument in spec.arguments if argument.direction == "inout"}
+    inout = {name for name in graph.outputs if owner_of(name) in updated}
     postponed: dict[str, Origin] = {}
     while True:
         names = FreshNames([*declared_names(spec), *(name for each in graph.placements.values() for name in each)])

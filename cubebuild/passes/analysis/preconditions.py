@@ -101,8 +101,8 @@ def on_device(formula: Formula, signature: Signature, grid: Grid | None = None) 
     index = signature.index_type
     trips = [name for name, _ in grid.trips] if grid else []
     known = {name: named(Role.SCALAR, name, Type(index)) for name in (*signature.sizes, *trips)}
-    scalars = (each for each in signature.parameters if not each.is_tensor and each.type.element.is_int)
-    known |= {each.name: each.variable for each in scalars if each.type.element.max <= index.max}
+    scalars = {name: each for name, each in signature.scalars.items() if each.is_int and each.max <= index.max}
+    known |= {name: named(Role.SCALAR, name, Type(each)) for name, each in scalars.items()}
     if not formula.names <= known.keys() or any(abs(n) > index.max for n in _numbers(formula)):
         return None
     try:

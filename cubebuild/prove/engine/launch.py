@@ -6,7 +6,6 @@ from collections.abc import Container
 from functools import reduce
 
 from cubebuild.ir.program import MOST_CUBES, Grid, Program
-from cubebuild.ir.types import scalars_in
 from cubebuild.prove.doubts import Ranges
 from cubebuild.prove.engine.arithmetic import EXACT, compare, exactly
 from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, ZERO, Condition, Term, Terms, Traits, Varies
@@ -56,12 +55,11 @@ class Launch:
     def _choose_values(self, ranges: Ranges) -> None:
         signature, terms = self.signature, self.terms
         intervals = dict.fromkeys(signature.sizes, (0, signature.largest_size))
-        for parameter in (each for each in signature.parameters if not each.is_tensor):
-            for name, element in scalars_in(parameter.name, parameter.type.element).items():
-                if element.is_int:
-                    intervals[name] = range_of(element)
-                elif element.is_bool:
-                    self.values[name] = terms.maybe()
+        for name, element in signature.scalars.items():
+            if element.is_int:
+                intervals[name] = range_of(element)
+            elif element.is_bool:
+                self.values[name] = terms.maybe()
         required = [part.tree for each in signature.requirements for part in each.condition.conjuncts]
         for name, ends in ranges.items():
             if name in intervals:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubebuild.arrays import Array, dtype_of, from_constants
+from cubebuild.arrays import Array, dtype_of, field_of, from_constants
 from cubebuild.ir.constants import convert
 from cubebuild.ir.program import Parameter, Program
-from cubebuild.ir.types import scalars_in
+from cubebuild.ir.scalars import scalars_in
 from cubebuild.prove.doubts import Witness
 from cubebuild.prove.ranges import ranges_of
 from cubebuild.reference.cases import Case
@@ -62,17 +62,18 @@ class Caller:
         except (Discarded, FormulaError):
             return
         values: dict[str, Number] = dict(sizes)
-        scalars, texts = [each for each in self.signature.parameters if not each.is_tensor], {}
+        scalars, texts = [each for each in self.prober.signature.parameters if not each.is_tensor], {}
         for scalar in scalars:
             domain, element = domains.get(scalar.name), scalar.type.element
-            parts = scalars_in(scalar.name, element)
+            parts = scalar.scalars
             for name, part in parts.items():
-                usual = _nearest(1 if scalar.default is None else scalar.default, domain)
+                usual = _nearest(scalar.defaults.get(name, 1), domain)
                 values[name] = convert(witness.values.get(name, usual), part)
                 if domain and not domain.holds(values[name]):
                     return
             if domain:
-                texts[scalar.name] = written_out(from_constants([values[n] for n in parts], element)[0], element)
+                array = from_constants([values[name] for name in parts], element).reshape(scalar.lengths)
+                texts[scalar.name] = written_out(array, element)
         if not self.allows(values):
             return
         values = resolve_sizes(self.signature, {}, values)
@@ -83,24 +84,27 @@ class Caller:
         probe = Probe(sizes, texts, _TEST_NAME)
         if not paged and (case := self._case(probe._replace(expects_nothing=True))):
             yield Call(values | case.values, probe, case.inputs)
-        inputs = [each for each in self.signature.tensors if each.is_input]
+        inputs = [each for each in self.prober.signature.tensors if each.is_input]
         if inputs or paged:
             filled = {each.name: _nearest(0, domains.get(each.name)) for each in inputs}
-            pinned = {each.name: _pinned(each, witness, shapes[each.name], domains.get(each.name)) for each in inputs}
+            pinned = {e.name: _pinned(e, witness, shape_of(e, values), domains.get(e.name)) for e in inputs}
             if all(each.name in domains for each in scalars):
                 yield Call(values, probe, {}, filled, pinned, paged, frozenset(filled.keys() - domains.keys()))
 
     def tensors(self, call: Call) -> dict[str, Array]:
         """Fresh ones, with the temporaries."""
         arrays = {}
-        for each in self.signature.buffers:
-            name, element = each.name, each.type.element
-            shape = (_ROOM,) if name in call.paged else shape_of(each, call.values)
-            array = arrays[name] = call.usual[name].copy() if name in call.usual else np.zeros(shape, dtype_of(element))
-            if number := call.filled.get(name):
-                array[...] = from_constants([number] * len(scalars_in(name, element)), element)[0]
-            if name not in call.paged and (pinned := call.pinned.get(name)):
-                array.reshape(-1)[list(pinned)] = list(pinned.values())
+        for whole in self.signature.buffers:
+            shape = (_ROOM,) if whole.name in call.paged else shape_of(whole, call.values)
+            arrays[whole.name] = np.zeros(shape, dtype_of(whole.type.element))
+            for each in whole.fields:
+                name, element, array = each.name, each.type.element, field_of(arrays[whole.name], each.leaf)
+                if name in call.usual:
+                    array[...] = call.usual[name]
+                if number := call.filled.get(name):
+                    array[...] = from_constants([number] * len(scalars_in(name, element)), element)[0]
+                if whole.name not in call.paged and (pinned := call.pinned.get(name)):
+                    array.flat[list(pinned)] = list(pinned.values())
         return arrays
 
     def probe(self, call: Call, stated: list[str]) -> Probe:
@@ -118,7 +122,7 @@ class Caller:
         """Of each input but those of which only an expression says what they may hold."""
         domains = self.prober.domains(sizes)
         for name, (low, high) in self._ranges.items():
-            if name not in domains and low and high:
+            if name in self.prober.parameters and name not in domains and low and high:
                 element = self.prober.parameters[name].type.element
                 first, last = max(low.evaluate(sizes), element.min), min(high.evaluate(sizes), element.max)
                 domains |= {name: Domain(element, first, last)} if first <= last else {}
@@ -135,7 +139,7 @@ class Caller:
         shape, element = shape_of(tensor, call.values), tensor.type.element
         text = spelt(call.filled[name]) + f" + {spelt(call.filled[name])}j" * element.is_complex
         if pinned and math.prod(shape) <= _MOST_WRITTEN_OUT:
-            return written_out(self.tensors(call)[name], element)
+            return written_out(field_of(self.tensors(call)[tensor.owner], tensor.leaf), element)
         for position, number in pinned.items():
             text = f"where(arange({math.prod(shape)}) == {position}, {spelt(number)}, {text})"
         return f"{text}.reshape({', '.join(map(str, shape))})" if pinned and len(shape) > 1 else text

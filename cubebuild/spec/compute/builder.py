@@ -71,6 +71,8 @@ class Builder:
         return self.term(Elementwise(op, tuple(map(self.term, operands)), self.span))
 
     def cast(self, element: Element, operand: Evaluated) -> Term:
+        if element.is_struct:
+            raise self.error(f"a number does not become a `{element}`", f"give each field, as in `{element}(...)`")
         return self.term(Cast("cast", element, self.term(operand), self.span))
 
     def reduce(self, op: str, operand: Evaluated, axes: Iterable[int], keepdims: bool = False) -> Term:

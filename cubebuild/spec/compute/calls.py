@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Literal
 
 from cubebuild.ir.types import Element
 from cubebuild.spec import arithmetic
+from cubebuild.spec.compute import records
 from cubebuild.spec.compute.builder import Builder
 from cubebuild.spec.compute.computation import Cast, Constant, Draw, Elementwise, Reduction, Structure, Term
-from cubebuild.spec.compute.meanings import Evaluated, Function, Group, described, items_of
+from cubebuild.spec.compute.meanings import Evaluated, Function, Group, Record, described, items_of
 from cubebuild.spec.compute.numpy_functions import METHODS, NUMPY_FUNCTIONS
 from cubebuild.spec.compute.reductions import REDUCERS
 from cubebuild.support.phrases import counted, did_you_mean, listed
@@ -39,6 +40,10 @@ def read_call(reader: "TermReader", node: ast.Call) -> Evaluated:
         return reader.inlined(callee, arguments, node)
     element = callee if isinstance(callee, Element) else reader.elements.get(name)
     span = reader.code.span_of(node)
+    if element is not None and element.is_struct:
+        fields = [inspect.Parameter(each.name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for each in element.fields]
+        bound = _bound(reader, node, element.name, inspect.Signature(fields), list(reader.values(node.args)))
+        return records.constructed(Builder(reader, node), element, bound.arguments)
     if element is not None:
         given = _operands(reader, node, name or element.name, 1, 2 if element.part else 1)
         joined = Elementwise("pack" if element.is_pair else "join", given, span)
@@ -47,6 +52,9 @@ def read_call(reader: "TermReader", node: ast.Call) -> Evaluated:
         if not node.args:
             raise reader.error(f"`{name}` needs a tensor", node)
         return _reduction(reader, node, name, reader.term(node.args[0]), node.args[1:])
+    if name == "where":
+        _check_count(reader, node, name, 3, 3)
+        return reader.where(reader.term(node.args[0]), node.args[1], node.args[2], node)
     if name in _ELEMENTWISE:
         return _elementwise(reader, node, name)
     if name in NUMPY_FUNCTIONS:
@@ -62,6 +70,8 @@ def read_call(reader: "TermReader", node: ast.Call) -> Evaluated:
             _check_count(reader, node, name, 1, 1)
             if isinstance(sized := reader.value(node.args[0]), Group):
                 return len(sized.items)
+            if isinstance(sized, Record):
+                sized = records.outline(Builder(reader, node), sized)
             return Structure("extent", (reader.as_term(sized, node.args[0]), Constant(0, span)), span)
         case "sort" | "argsort" | "fft" | "ifft":
             axis = _keywords(reader, node, name, ("axis",)).get("axis")
@@ -107,8 +117,10 @@ def _function_help(reader: "TermReader", name: str) -> str:
     )
 
 
-def _method(reader: "TermReader", node: ast.Call, method: ast.Attribute) -> Term:
-    tensor = reader.term(method.value)
+def _method(reader: "TermReader", node: ast.Call, method: ast.Attribute) -> Evaluated:
+    if isinstance(owner := reader.value(method.value), Record) and method.attr == "reshape":
+        return records.reshaped(Builder(reader, node), owner, _extents(reader, node))
+    tensor = reader.as_term(owner, method.value)
     if method.attr in REDUCERS:
         return _reduction(reader, node, method.attr, tensor, node.args)
     if method.attr in METHODS:
@@ -120,10 +132,13 @@ def _method(reader: "TermReader", node: ast.Call, method: ast.Attribute) -> Term
         known = ("reshape", *METHODS, *REDUCERS)
         help = "cast with `f32(x)`" if method.attr == "astype" else did_you_mean(method.attr, known)
         raise reader.error(f"`.{method.attr}()` is not supported here", method, help)
+    return Structure("reshape", (tensor, *_extents(reader, node)), reader.code.span_of(node))
+
+
+def _extents(reader: "TermReader", node: ast.Call) -> list[Term]:
     _keywords(reader, node, "reshape", ())
     given = list(reader.values(node.args))
-    extents = (reader.as_term(each, node) for each in (items_of(given[0]) if len(given) == 1 else given))
-    return Structure("reshape", (tensor, *extents), reader.code.span_of(node))
+    return [reader.as_term(each, node) for each in (items_of(given[0]) if len(given) == 1 else given)]
 
 
 def _elementwise(reader: "TermReader", node: ast.Call, name: str) -> Evaluated:
@@ -165,7 +180,7 @@ def _axis(reader: "TermReader", axis: Evaluated, node: ast.expr) -> int:
 def _typed_cast(reader: "TermReader", node: ast.Call, how: Literal["bitcast", "saturate"]) -> Term:
     _check_count(reader, node, how, 2, 2)
     element = reader.value(node.args[0])
-    if not isinstance(element, Element):
+    if not isinstance(element, Element) or element.is_struct:
         raise reader.error(f"`{how}` takes a type first, as in `{how}(u32, x)`", node.args[0])
     return Cast(how, element, reader.term(node.args[1]), reader.code.span_of(node))
 

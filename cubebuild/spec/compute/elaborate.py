@@ -61,6 +61,7 @@ def elaborate(
     bindings: Sequence[Binding], results: Mapping[str, Local], signature: Signature, is_input: bool = False
 ) -> Computation:
     """A result that is named after an argument is cast to its type. `is_input` marks data that no kernel computes."""
+    signature = signature.by_field()
     has_doubles = any(each.type.element in (F64, C64) for each in signature.parameters if each.is_output)
     rules = Rules(signature, F64 if has_doubles or is_input else F32)
     arguments = [rules.parameters[name] for name in results if name in rules.parameters]

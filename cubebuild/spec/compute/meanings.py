@@ -1,6 +1,7 @@
 """What an expression of `compute` can stand for while it is read. Only terms outlast the reading."""
 
 import ast
+from collections.abc import Mapping
 from dataclasses import dataclass
 from inspect import Signature
 
@@ -28,7 +29,16 @@ class Function:
     enclosing: "dict[str, Evaluated]"
 
 
-Evaluated = Setting | Term | Group | Function | None
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A tensor of structs, as a tensor for each leaf. That of an output lacks the leaves which have no value yet."""
+
+    struct: Element
+    leaves: Mapping[str, Term]
+    is_aligned: bool = True  # each leaf has the record's shape and then its own. If not, they only broadcast to that
+
+
+Evaluated = Setting | Term | Group | Function | Record | None
 
 
 def items_of(meaning: Evaluated) -> tuple[Evaluated, ...]:
@@ -40,6 +50,8 @@ def described(meaning: Evaluated) -> str:
     match meaning:
         case Group():
             return "a tuple"
+        case Record():
+            return f"a `{meaning.struct}`"
         case Function():
             return f"the function `{meaning.definition.name}`"
         case Element() | str():

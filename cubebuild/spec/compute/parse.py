@@ -4,6 +4,7 @@ from functools import partial
 
 from cubebuild.ir.program import Signature
 from cubebuild.spec.code import Code
+from cubebuild.spec.compute import records
 from cubebuild.spec.compute.computation import Computation
 from cubebuild.spec.compute.elaborate import elaborate
 from cubebuild.spec.compute.statements import Counts, StatementReader
@@ -26,7 +27,7 @@ def _read(spec: KernelSpec, variant: Variant, signature: Signature, counts: Coun
     reader = StatementReader(spec.compute, spec, variant, signature, counts)
     reader.block(spec.compute.statements())
     reader.problems.raise_any()
-    for output in (parameter for parameter in signature.parameters if parameter.is_output):
+    for output in (parameter for parameter in reader.fields.values() if parameter.is_output):
         is_expected = spec.strategies and (spec.ensure or spec.is_always_expected(output.name))
         if output.name not in reader.results and not (is_expected and reader.results):
             with reader.problems.collect():
@@ -41,7 +42,7 @@ def _read(spec: KernelSpec, variant: Variant, signature: Signature, counts: Coun
 def whole_compute(spec: KernelSpec, variant: Variant, signature: Signature) -> Computation | None:
     """`compute`, if it gives every output."""
     compute = read_compute(spec, variant, signature)
-    outputs = {tensor.name for tensor in signature.tensors if tensor.is_output}
+    outputs = {tensor.name for tensor in signature.by_field().tensors if tensor.is_output}
     return compute if compute and outputs <= compute.results.keys() else None
 
 
@@ -50,7 +51,8 @@ def read_expression(
 ) -> Computation:
     """The data that a test gives for the argument `name`: what it holds before the launch, or after it."""
     terms = TermReader(code, spec, variant, signature, in_test=True, drawn_for=name)
-    result = terms.keep(name, terms.term(code.expression()))
+    leaf = next((each.leaf for each in terms.signature.parameters if each.name == name), None)
+    result = terms.keep(name, records.part_for(terms, terms.value(code.expression()), leaf, code.expression()))
     return elaborate(terms.bindings, {name: result}, signature, is_input)
 
 
@@ -58,4 +60,4 @@ def _unassigned(reader: StatementReader, output: str) -> SpecError:
     strays = {name: value for name, value in reader.bindings if name and name not in reader.parameters}
     span = next((value.span for name, value in strays.items() if did_you_mean(name, [output])), reader.code.span)
     problem = Diagnostic(f"`compute` never assigns the output `{output}`", span)
-    return SpecError(problem.noting("it is declared here", reader.parameters[output].span))
+    return SpecError(problem.noting("it is declared here", reader.fields[output].span))

@@ -1,15 +1,18 @@
 """The statements of `compute` and of its functions. Loops are written out, and calls are inlined."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from inspect import Parameter, Signature
 from typing import Literal
 
 from cubebuild.ir import program
+from cubebuild.ir.types import Element, Leaf
 from cubebuild.spec.code import Code
-from cubebuild.spec.compute.assignment import as_declared, assigned, owner_of
-from cubebuild.spec.compute.computation import Given, Local, Term
-from cubebuild.spec.compute.meanings import Evaluated, Function, Group, described
+from cubebuild.spec.compute import records
+from cubebuild.spec.compute.assignment import as_declared, assigned, assigned_leaves, owner_of
+from cubebuild.spec.compute.builder import Builder
+from cubebuild.spec.compute.computation import Constant, Given, Local, Term
+from cubebuild.spec.compute.meanings import Evaluated, Function, Group, Record, described
 from cubebuild.spec.compute.terms import TermReader
 from cubebuild.spec.model import KernelSpec, Variant
 from cubebuild.spec.reading.problems import Problems
@@ -34,7 +37,8 @@ class StatementReader(TermReader):
     ) -> None:
         super().__init__(code, spec, variant, signature, in_test=False)
         self.counts, self.has_made_up_trips = counts, False
-        self.parameters = {parameter.name: parameter for parameter in signature.parameters}
+        self.fields = {parameter.name: parameter for parameter in self.signature.parameters}
+        self.parameters = {parameter.owner: parameter for parameter in self.signature.parameters}  # or a field of it
         self.fixed = dict.fromkeys(signature.sizes, "a size") | dict.fromkeys(variant.settings, "a variant")
         self.problems = Problems()
         self.results: dict[str, Local] = {}
@@ -95,26 +99,36 @@ class StatementReader(TermReader):
 
     def bound(self, node: ast.expr, is_step: bool) -> int | None:
         """None if it reads a size or a scalar whose value comes later."""
-        scalars = (each.name for each in self.parameters.values() if not each.is_tensor and each.type.element.is_int)
+        scalars = (each.name for each in self.fields.values() if each.is_number and each.type.element.is_int)
         countable = {*self.signature.sizes, *scalars} if self.counts else set()
         meanings = {each.id: self.scope.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)}
-        read = {
-            name: each.name for name, each in meanings.items() if isinstance(each, Given) and each.name in countable
-        }
+        read = {name for name, each in meanings.items() if _givens_in(each) & countable}
         if read and not callable(self.counts):
             type = self.type_of(self.term(node))
-            if type.element.is_int and not type.rank and not any(map(self.is_data, meanings.keys() - read.keys())):
+            if type.element.is_int and not type.rank and not any(map(self.is_data, meanings.keys() - read)):
                 return None
         help = "beside a body it may also read sizes and integer scalars; work along an axis with `sum` or `cumsum`"
-        values = {name: self.counts(given) if callable(self.counts) else 1 for name, given in read.items()}
+        values = {name: self.counted(meanings[name], countable) for name in read}
         with self.in_scope(self.scope | values):
             number = self.constant(node, "a bound of `range`", help)
         if not isinstance(number, int) or isinstance(number, bool) or (number == 0 and is_step):
             raise self.error(f"`range` takes integers, and a step other than 0; this is `{number}`", node)
         return number
 
+    def counted(self, meaning: Evaluated, countable: Container[str]) -> Evaluated:
+        """With its value in place of each of these sizes and scalars."""
+
+        def known(term: Term) -> Term:
+            if not (isinstance(term, Given) and term.name in countable):
+                return term
+            return Constant(self.counts(term.name) if callable(self.counts) else 1, term.span)
+
+        if isinstance(meaning, Record):
+            return Record(meaning.struct, {name: known(each) for name, each in meaning.leaves.items()})
+        return term.value if isinstance(meaning, Given) and isinstance(term := known(meaning), Constant) else meaning
+
     def is_data(self, name: str) -> bool:
-        return isinstance(self.scope.get(name), Given | Local)
+        return isinstance(self.scope.get(name), Given | Local | Record)
 
     def assign(self, targets: list[ast.expr], value: ast.expr) -> None:
         for target in targets:
@@ -127,7 +141,8 @@ class StatementReader(TermReader):
         self.check_target(target)
         meaning = self.shared(self.value(value))
         if isinstance(target, ast.Subscript):
-            given, held = (self.type_of(each).element for each in (self.as_term(meaning, value), self.whole(target)))
+            whole = self.term(target) if self.struct_of(self.writable(owner_of(target))) else self.whole(target)
+            given, held = (self.type_of(each).element for each in (self.as_term(meaning, value), whole))
             if given.is_float and (held.is_int or held.is_bool):  # which NumPy refuses too
                 help = "cast the whole tensor first, as in `t = f32(t)`"
                 raise self.error(f"this gives floats, and the tensor holds {held}", value, help)
@@ -152,18 +167,48 @@ class StatementReader(TermReader):
                 self.store(part, item, item_source)
             return
         name = self.writable(owner := owner_of(target))
+        if (struct := self.struct_of(name)) and (owner is not target or self.is_result(name)):
+            self.store_in_struct(name, struct, target, meaning)
+            return
         if owner is not target:
             meaning = assigned(self, self.whole(target), target, self.as_term(meaning, source))
         self.bind(name, meaning, source)
 
+    def store_in_struct(self, name: str, struct: Element, target: ast.expr, meaning: Evaluated) -> None:
+        b, so_far = Builder(self, target), self.scope.get(name)
+        record = so_far if isinstance(so_far, Record) else Record(struct, {})
+        self.check_is_own(name, owner_of(target))
+
+        def whole(leaf: Leaf) -> Term:
+            if self.is_result(name):
+                return as_declared(self, self.fields[f"{name}.{leaf.name}"], record.leaves.get(leaf.name), target)
+            return records.aligned(b, record).leaves[leaf.name]
+
+        changed = assigned_leaves(self, struct, whole, target, meaning)
+        kept = {key: self.keep(f"{name}_{key.replace('.', '_')}", term) for key, term in changed.items()}
+        if self.is_result(name):
+            self.results |= {f"{name}.{key}": each for key, each in kept.items()}
+        self.scope[name] = Record(struct, {**record.leaves, **kept}, is_aligned=False)
+
+    def is_result(self, name: str) -> bool:
+        return not self.frames and name in self.parameters
+
+    def struct_of(self, name: str) -> Element | None:
+        meaning = self.arguments[name] if self.is_result(name) else self.scope.get(name)
+        return meaning.struct if isinstance(meaning, Record) else None
+
+    def check_is_own(self, name: str, node: ast.expr) -> None:
+        if self.frames and name in self.scope and name not in self.frames[-1][1]:
+            help = "pass it in, and return the result"
+            raise self.error(f"a function cannot change `{name}`, which is not its own", node, help)
+
     def whole(self, part: ast.expr) -> Term:
         """The tensor of which this part is about to be assigned."""
         name = self.writable(owner := owner_of(part))
-        if self.frames and name in self.scope and name not in self.frames[-1][1]:
-            help = "pass it in, and return the result"
-            raise self.error(f"a function cannot change `{name}`, which is not its own", owner, help)
-        is_output = not self.frames and name in self.parameters
-        return as_declared(self, self.parameters[name], part) if is_output else self.term(owner)
+        self.check_is_own(name, owner)
+        if self.is_result(name):
+            return as_declared(self, self.parameters[name], self.scope.get(name), part)
+        return self.term(owner)
 
     def writable(self, target: ast.expr) -> str:
         if not isinstance(target, ast.Name):
@@ -182,7 +227,7 @@ class StatementReader(TermReader):
             raise self.error(f"`{name}` is an input, so it is read-only", node, help)
 
     def bind(self, name: str, meaning: Evaluated, node: ast.expr) -> None:
-        is_result = not self.frames and name in self.parameters
+        is_result = self.is_result(name)
         if is_result or isinstance(meaning, tuple):
             meaning = kept = self.keep(name, self.as_term(meaning, node))
             if is_result:
@@ -244,3 +289,8 @@ class StatementReader(TermReader):
             self.frames.pop()
         help = "a function changes nothing outside itself, so it must `return` its result"
         raise self.error(f"{described(function)} returns nothing", call, help)
+
+
+def _givens_in(meaning: Evaluated) -> set[str]:
+    terms = meaning.leaves.values() if isinstance(meaning, Record) else [meaning]
+    return {each.name for each in terms if isinstance(each, Given)}

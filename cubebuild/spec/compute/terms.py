@@ -12,7 +12,7 @@ from cubebuild.ir.program import Setting, Signature
 from cubebuild.ir.types import Element
 from cubebuild.spec import arithmetic
 from cubebuild.spec.code import Code
-from cubebuild.spec.compute import calls
+from cubebuild.spec.compute import calls, records
 from cubebuild.spec.compute.builder import Builder
 from cubebuild.spec.compute.computation import (
     Binding,
@@ -27,7 +27,7 @@ from cubebuild.spec.compute.computation import (
     ValueType,
 )
 from cubebuild.spec.compute.elaborate import Typer
-from cubebuild.spec.compute.meanings import MAX_ITEMS, Evaluated, Function, Group, described
+from cubebuild.spec.compute.meanings import MAX_ITEMS, Evaluated, Function, Group, Record, described
 from cubebuild.spec.model import KernelSpec, Variant
 from cubebuild.support.diagnostics import NOWHERE, SpecError, error
 from cubebuild.support.phrases import did_you_mean
@@ -43,14 +43,14 @@ class TermReader:
     ) -> None:
         """Random numbers have the shape of the argument that they are `drawn_for`."""
         self.code = code
-        self.signature = signature
+        self.signature = signature = signature.by_field()
         self.in_test = in_test
         self.elements = spec.elements
         self.bindings: list[Binding] = []
         self.scope: dict[str, Evaluated] = {**arithmetic.CONSTANTS, **spec.elements, **variant.settings}
-        self.outputs = {parameter.name for parameter in signature.parameters if not parameter.is_input}
-        for name in (*signature.sizes, *(parameter.name for parameter in signature.parameters)):
-            self.scope[name] = Given(name, NOWHERE)
+        self.outputs = {parameter.owner for parameter in signature.parameters if not parameter.is_input}
+        self.arguments = records.as_given(signature.parameters)
+        self.scope |= {name: Given(name, NOWHERE) for name in signature.sizes} | self.arguments
         for name in self.outputs:
             del self.scope[name]
         self.declared = dict(self.scope)
@@ -94,7 +94,10 @@ class TermReader:
         for node in ast.walk(statement):
             match node:
                 case (
-                    ast.Name(name, ast.Store()) | ast.Subscript(ast.Name(name), _, ast.Store()) | ast.FunctionDef(name)
+                    ast.Name(name, ast.Store())
+                    | ast.Subscript(ast.Name(name), _, ast.Store())
+                    | ast.Attribute(ast.Name(name), _, ast.Store())
+                    | ast.FunctionDef(name)
                 ) if name not in self.scope:
                     self.scope[name] = Given(name, NOWHERE)
                     self.faulty.add(name)
@@ -106,6 +109,9 @@ class TermReader:
         if isinstance(node, ast.List):
             help = "write a list of numbers as YAML, with no quotes or operators round it" if self.in_test else ""
             raise self.error("a list is not a tensor", node, help or "`stack([a, b])` makes one")
+        if isinstance(meaning, Record):
+            help = f"take one of its fields, as in `.{meaning.struct.fields[0].name}`"
+            raise self.error(f"expected a number or a tensor, not {described(meaning)}", node, help)
         if isinstance(meaning, Element | str | Group | Function | None):
             raise self.error(f"expected a number or a tensor, not {described(meaning)}", node)
         return meaning if isinstance(meaning, tuple) else Constant(meaning, self.code.span_of(node))
@@ -117,7 +123,7 @@ class TermReader:
 
     def known(self, node: ast.expr, what: str, help: str = "") -> Setting | Group | Function | None:
         meaning = self.value(node)
-        if isinstance(meaning, tuple):
+        if isinstance(meaning, tuple | Record):
             raise self.error(f"{what} must be known at compile time", node, help)
         return meaning
 
@@ -170,7 +176,8 @@ class TermReader:
     def name(self, node: ast.Name) -> Evaluated:
         if node.id not in self.scope:
             self.unknown(node)
-        meaning = self.scope[node.id]
+        if isinstance(meaning := self.scope[node.id], Record):
+            return records.read_at(meaning, self.code.span_of(node))
         return meaning._replace(span=self.code.span_of(node)) if isinstance(meaning, Given | Local) else meaning
 
     def unknown(self, node: ast.Name) -> NoReturn:
@@ -192,7 +199,16 @@ class TermReader:
         raise self.error(f"unknown name `{name}`", node, help)
 
     def attribute(self, node: ast.Attribute) -> Evaluated:
-        owner, attribute = self.value(node.value), node.attr
+        return self.attribute_of(self.value(node.value), node)
+
+    def attribute_of(self, owner: Evaluated, node: ast.Attribute) -> Evaluated:
+        attribute = node.attr
+        if isinstance(owner, Record):
+            if records.has_field(owner, attribute) or attribute not in ("size", "shape", "ndim", "dtype"):
+                return records.field(Builder(self, node), owner, attribute)
+            if attribute == "dtype":
+                return owner.struct
+            owner = records.outline(Builder(self, node), owner)
         if isinstance(owner, Element):
             return arithmetic.attribute(owner, attribute, self.code.span_of(node))
         tensor = self.as_term(owner, node.value)
@@ -207,6 +223,7 @@ class TermReader:
                 return self.type_of(tensor).element
             case "ndim":
                 return self.type_of(tensor).rank
+        self.stop_echo(owner)
         help = "a tensor has `.T`, `.mT`, `.real`, `.imag`, `.size`, `.shape`, `.ndim` and `.dtype`"
         raise self.error(f"`.{attribute}` is not supported here", node, help)
 
@@ -237,7 +254,7 @@ class TermReader:
         truths: list[Term] = []
         for part in node.values:
             meaning = self.value(part)
-            if truths or isinstance(meaning, tuple):
+            if truths or isinstance(meaning, tuple | Record):
                 truths.append(Elementwise("ne", (self.as_term(meaning, part), Constant(0, span)), span))
             elif bool(meaning) is is_or:
                 break
@@ -264,12 +281,13 @@ class TermReader:
         return reduce(lambda a, b: self.keep("", Elementwise(op, (a, b), self.code.span_of(node))), truths)
 
     def is_among(self, wanted: Evaluated, options: ast.expr) -> bool:
-        if isinstance(wanted, tuple | Group) or not isinstance(options, ast.Tuple | ast.List | ast.Set):
+        if isinstance(wanted, tuple | Group | Record) or not isinstance(options, ast.Tuple | ast.List | ast.Set):
             raise self.error("`in` looks for a variant among values in brackets, as in `T in (f16, bf16)`", options)
         return any(arithmetic.equal(wanted, self.constant(option, "what follows `in`")) for option in options.elts)
 
     def compared(self, left: Evaluated, op: ast.cmpop, right: Evaluated, node: ast.expr) -> bool | Term:
-        is_known = left is None or right is None or not any(isinstance(each, tuple | Group) for each in (left, right))
+        is_known = not any(isinstance(each, tuple | Group | Record) for each in (left, right))
+        is_known |= left is None or right is None
         if is_known and isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
             return arithmetic.equal(left, right) == isinstance(op, ast.Eq | ast.Is)
         a, b, span = self.as_term(left, node), self.as_term(right, node), self.code.span_of(node)
@@ -281,16 +299,28 @@ class TermReader:
 
     def conditional(self, node: ast.IfExp) -> Evaluated:
         test = self.value(node.test)
-        if isinstance(test, tuple):
-            return Elementwise("where", (test, self.term(node.body), self.term(node.orelse)), self.code.span_of(node))
+        if isinstance(test, tuple | Record):
+            return self.where(self.as_term(test, node.test), node.body, node.orelse, node)
         return self.value(node.body if test else node.orelse)
+
+    def where(self, test: Term, then: ast.expr, otherwise: ast.expr, node: ast.expr) -> Evaluated:
+        a, b = self.value(then), self.value(otherwise)
+        if isinstance(a, Record) or isinstance(b, Record):
+            return records.chosen(Builder(self, node), test, a, b)
+        return Elementwise("where", (test, self.as_term(a, then), self.as_term(b, otherwise)), self.code.span_of(node))
 
     def subscript(self, node: ast.Subscript) -> Evaluated:
         span, is_slice = self.code.span_of(node), isinstance(node.slice, ast.Slice)
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape" and not is_slice:
-            return Structure("extent", (self.term(node.value.value), self.term(node.slice)), span)
-        if isinstance(owner := self.value(node.value), Group):
+            if not isinstance(shaped := self.value(node.value.value), Record):
+                return Structure("extent", (self.as_term(shaped, node.value.value), self.term(node.slice)), span)
+            owner = self.attribute_of(shaped, node.value)
+        else:
+            owner = self.value(node.value)
+        if isinstance(owner, Group):
             return self.item(owner, node.slice)
+        if isinstance(owner, Record):
+            return records.indexed(Builder(self, node), owner, self.shared_subscripts(node.slice))
         return Indexed(self.as_term(owner, node.value), self.subscripts(node.slice), span)
 
     def item(self, group: Group, node: ast.expr) -> Evaluated:
@@ -309,6 +339,13 @@ class TermReader:
 
     def subscripts(self, node: ast.expr) -> tuple[Term | Slice | EllipsisType | None, ...]:
         return tuple(map(self.index, node.elts if isinstance(node, ast.Tuple) else [node]))
+
+    def shared_subscripts(self, node: ast.expr) -> records.Subscripts:
+        """For each leaf of a struct to use."""
+        return tuple(
+            Slice(*map(self.shared, each)) if isinstance(each, Slice) else each if each is ... else self.shared(each)
+            for each in self.subscripts(node)
+        )
 
     def index(self, node: ast.expr) -> Term | Slice | EllipsisType | None:
         if isinstance(node, ast.Slice):

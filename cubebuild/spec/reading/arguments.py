@@ -1,4 +1,4 @@
-"""Declarations under `args`: `f32`, `f32 = 1e-5`, `in T[m, k // 2] line=L`, `in f32[m, n] strided`."""
+"""Declarations under `args`: `f32 = 1e-5`, `line(f32, 3)`, `in T[m, k // 2] line=L`, `in f32[m, n] strided`."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from typing import cast
 from cubebuild.ir.program import Direction
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import Argument
-from cubebuild.support.diagnostics import Span, error
+from cubebuild.support.diagnostics import Span, SpecError, error
 from cubebuild.tables import BUILTINS
 
 MAX_AXES = 32  # NumPy broadcasts no more
@@ -16,17 +16,21 @@ MAX_AXES = 32  # NumPy broadcasts no more
 _DIRECTIONS = ("in", "out", "inout")
 _FORMS = "a scalar is declared as `f32`, and a tensor as `in f32[m, n]`, with `in`, `out` or `inout`"
 _HEAD = re.compile(r"\s*(?:(?P<direction>[^\s\[]+)\s+(?!line\s*=)(?=\w))?(?P<type>[^\s\[]*)\s*")
-_WITH_DEFAULT = re.compile(r"(\s*\w+)\s*=(?!=)")
+_SCALAR = re.compile(
+    r"\s*(?P<lined>line\s*\(\s*)?(?P<type>[^\W\d]\w*)(?(lined)\s*,(?P<lanes>[^()]+)\))"
+    r"\s*(?:\[(?P<shape>[^\[\]]*[^\s\[\]][^\[\]]*)\])?\s*(?:(?P<default>=)(?!=)|$)"
+)
 _STRIDED = re.compile(r"[\s,]*(?<![=\w])strided\b")
 _UNWRITTEN = re.compile(r"^[\s,]*(partial|zeroed)\b|(?<=[\w)])[\s,]+(partial|zeroed)$")
 _LINE = re.compile(r"[\s,]*line\s*=(?!=)")
 
 
 def read_argument(name: str, span: Span, declaration: Code, is_temporary: bool = False) -> Argument:
-    if not is_temporary and (found := _WITH_DEFAULT.match(declaration.text)):
-        default = declaration.part(found.end(), len(declaration.text))
-        default.expression()
-        return read_argument(name, span, declaration.part(*found.span(1)))._replace(default=default)
+    if not is_temporary and (found := _SCALAR.match(declaration.text)) and found["type"] not in _DIRECTIONS:
+        return _scalar(name, span, declaration, found)
+    if re.match(r"\s*line\s*\(", declaration.text) and not is_temporary:
+        help = "a scalar is `line(f32, 4)` or `line(f32, 4)[2]`; for a tensor of lines, write `in f32[n] line=4`"
+        raise error("expected the type of a line", declaration.span, help)
     head = _HEAD.match(declaration.text)
     assert head is not None
     direction, type = head["direction"], declaration.part(*head.span("type"))
@@ -47,9 +51,7 @@ def read_argument(name: str, span: Span, declaration: Code, is_temporary: bool =
             scalar = f"a scalar is just `{type.text}`; " if direction == "in" else ""
             help = f"{scalar}a tensor is written `{direction} {type.text}[n]`, or `[]` for a single value"
             raise error(f"`{direction}` declares a tensor, which needs a shape", declaration.span, help)
-        if rest.text:
-            raise error("a scalar is declared by its type alone", rest.span, _FORMS)
-        return Argument(name, "scalar", type, None, None, span)
+        raise error("a scalar is declared by its type alone", rest.span, _FORMS)
     if direction is None:
         raise error("a tensor needs `in`, `out` or `inout`", declaration.span, f"write `in {declaration.text}`")
 
@@ -86,6 +88,19 @@ def _word_for_unwritten(options: Code, direction: str, is_temporary: bool) -> tu
     if _UNWRITTEN.search(rest.text):
         raise error("a tensor can be `partial` or `zeroed`, not both", span, "a `zeroed` one need not be written whole")
     return word, rest
+
+
+def _scalar(name: str, span: Span, declaration: Code, found: re.Match[str]) -> Argument:
+    shape, lanes = (declaration.part(*found.span(key)) if found[key] else None for key in ("shape", "lanes"))
+    default = declaration.part(found.end(), len(declaration.text)) if found["default"] else None
+    for code in filter(None, (shape, lanes, default)):
+        code.expression()
+    return Argument(name, "scalar", declaration.part(*found.span("type")), shape, lanes, span, default=default)
+
+
+def lacks_a_direction(scalar: Argument) -> SpecError:
+    help = f"write `in {scalar.type.text}[{scalar.shape and scalar.shape.text}]`; only a fixed shape is passed by value"
+    return error("a tensor needs `in`, `out` or `inout`", scalar.type.span, help)
 
 
 def dimensions(argument: Argument) -> list[ast.expr]:

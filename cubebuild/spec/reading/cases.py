@@ -51,7 +51,10 @@ def read_test(spec: KernelSpec, index: int, keys: CaseKeys, problems: Problems, 
                 sizes = (document.node(*item).value for item in item_locs(document, *entry))
                 test.sizes[name] = tuple(dict.fromkeys(sizes))
             else:
-                (test.inputs if section == "inputs" else test.expect)[name] = _data(spec, entry)
+                entries = test.inputs if section == "inputs" else test.expect
+                for key, data in _by_field(spec, name, entry):
+                    if entries.setdefault(key, data) is not data:
+                        raise error(f"`{key}` is given twice", document.span(*entry, key=True))
     for key, tolerance in (("atol", keys.atol), ("rtol", keys.rtol)):
         with problems.collect():
             check_tolerance(tolerance, document, (*loc, key), spec.elements)
@@ -69,7 +72,8 @@ def _entries(spec: KernelSpec, loc: Loc, problems: Problems, names_are_known: bo
     for section, (singular, plural) in _NOUNS.items():
         entries = spec.document.node(*loc).value.get(section)
         for key in entries if isinstance(entries, dict) else ():
-            if (name := normalised(key)) in declared[section]:
+            name = normalised(key)
+            if (name.partition(".")[0] if section in ("inputs", "expect") else name) in declared[section]:
                 yield section, name, (*loc, section, key)
             elif names_are_known:
                 home = next((other for other, names in declared.items() if name in names), None)
@@ -86,6 +90,42 @@ def _chosen(spec: KernelSpec, name: str, loc: Loc) -> Setting:
         if same_setting(wanted, value):
             return value
     raise error(f"`{name}` is never `{spelling(wanted)}`", span, f"its values are {listed(map(spelling, offered))}")
+
+
+def _by_field(spec: KernelSpec, name: str, loc: Loc) -> Iterator[tuple[str, Data]]:
+    """Which fields an argument has may depend on the variant, so their names are checked later."""
+    node = spec.document.node(*loc)
+    if not any(each.is_struct for each in spec.elements.values()):
+        yield name, _data(spec, loc)
+    elif node.entries and not (list(node.entries) == ["file"] and isinstance(node.value["file"], str)):
+        for key in node.entries:
+            yield from _by_field(spec, f"{name}.{key}", (*loc, key))
+    elif _lists_structs(node):
+        for route, value in _columns(spec.document, loc).items():
+            yield ".".join([name, *filter(None, route)]), Literal(value, loc, route)
+    else:
+        yield name, _data(spec, loc)
+
+
+def _lists_structs(node: Node) -> bool:
+    return isinstance(node.value, list) and any(item.entries or _lists_structs(item) for item in node.items[:1])
+
+
+def _columns(document: Document, loc: Loc) -> dict[tuple[str | None, ...], Any]:
+    """Lists of structs as lists for each field, by the route to that."""
+    node = document.node(*loc)
+    if node.entries:
+        fields = {key: _columns(document, (*loc, key)) for key in node.entries}
+        return {(str(key), *route): value for key, inner in fields.items() for route, value in inner.items()}
+    if not _lists_structs(node):
+        return {(): _numbers(node, document)}
+    first, *_ = rows = [_columns(document, (*loc, index)) for index in range(len(node.items))]
+    for index, row in enumerate(rows):
+        if row.keys() != first.keys():
+            fields_of_first = listed(".".join(filter(None, route)) for route in first)
+            message = f"each struct of a list must give the same fields, and the first gives {fields_of_first}"
+            raise error(message, document.span(*loc, index))
+    return {(None, *route): [row[route] for row in rows] for route in first}
 
 
 def _data(spec: KernelSpec, loc: Loc) -> Data:

@@ -10,7 +10,7 @@ from cubebuild.ir.types import ELEMENTS
 from cubebuild.spec.code import Code
 from cubebuild.spec.input_ranges import read_ranges
 from cubebuild.spec.model import Argument, KernelSpec, LibrarySpec, Reference
-from cubebuild.spec.reading.arguments import new_sizes, read_argument
+from cubebuild.spec.reading.arguments import lacks_a_direction, new_sizes, read_argument
 from cubebuild.spec.reading.cases import read_test
 from cubebuild.spec.reading.keys import KernelKeys
 from cubebuild.spec.reading.own_types import elements_with
@@ -84,7 +84,10 @@ class _KernelReader(SectionReader):
         for key in self.keys.args:
             with self.problems.collect():
                 name = self.declare("args", key)
-                arguments.append(read_argument(name, self.declared[name], Code.at(self.document, "args", key)))
+                argument = read_argument(name, self.declared[name], Code.at(self.document, "args", key))
+                if argument.direction == "scalar" and any(new_sizes(argument, self.declared, self.elements)):
+                    raise lacks_a_direction(argument)
+                arguments.append(argument)
         return tuple(arguments)
 
     def conditions(self) -> tuple[Code, ...]:

@@ -23,8 +23,30 @@ class Refusal(Exception):
 
 def arrays_from(result: Any, outputs: Sequence[Output]) -> dict[str, Array]:
     """Floats are f64, and integers have their output's type. An output that is left out has no entry."""
-    named = _by_name(result, [output.name for output in outputs])
+    names = [output.name for output in outputs]
+    owners = list(dict.fromkeys(name.partition(".")[0] for name in names))
+    if len(owners) == 1 and owners != names and isinstance(result, Mapping) and owners[0] not in result:
+        result = {owners[0]: result}
+    whole = _by_name(result, owners)
+    named = {key: each for owner in owners for key, each in _fields(owner, whole.get(owner), names)}
     return {each.name: _array(named[each.name], each) for each in outputs if named.get(each.name) is not None}
+
+
+def _fields(name: str, value: Any, outputs: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """A struct is a structured array, or a dictionary of its fields."""
+    if name in outputs or value is None:
+        yield name, value
+        return
+    inner = (each.removeprefix(f"{name}.").partition(".")[0] for each in outputs if each.startswith(f"{name}."))
+    fields = list(dict.fromkeys(inner))
+    given = value if isinstance(value, Mapping) else getattr(getattr(value, "dtype", None), "names", None)
+    if given is None:
+        help = "return a structured array, or a dict of its fields"
+        raise Refusal(f"returned {type(value).__name__} for `{name}`, which holds structs", help)
+    for key in given:
+        if key not in fields:
+            raise Refusal(f"returned `{key}`, which is no field of `{name}`", suggestion(str(key), fields, "fields"))
+        yield from _fields(f"{name}.{key}", value[key], outputs)
 
 
 def _by_name(result: Any, names: Sequence[str]) -> Mapping[str, Any]:

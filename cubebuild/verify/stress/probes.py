@@ -23,12 +23,13 @@ from cubebuild.reference.shapes import shapes_in
 from cubebuild.reference.values import EvaluationError, widened
 from cubebuild.spec.compute.computation import Cast, Elementwise, Reduction, Step, Structure, only_moves
 from cubebuild.spec.ensure import closeness_of
-from cubebuild.spec.input_ranges import bounds_of
+from cubebuild.spec.input_ranges import bounds_of, ranges_by_field
 from cubebuild.spec.model import InputRange, KernelSpec, Test
 from cubebuild.spec.reading.cases import read_test
 from cubebuild.spec.reading.keys import CaseKeys
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.values import spelling
+from cubebuild.spec.test_data import written_in_a_test
 from cubebuild.support.diagnostics import SpecError
 from cubebuild.symbolic.formula import Number
 from cubebuild.verify.compare import matches
@@ -68,14 +69,15 @@ class Prober:
         self.oracle = oracle
         self.spec = spec = oracle.spec
         self.variant = variant = oracle.variant
-        self.signature = signature = program.signature
+        self.signature = signature = program.signature.by_field()
         self.compute = compute = oracle.compute if oracle.covers_all else None
         self.has_lost_reference = False
         self.stated_atols: dict[str, float] = {}  # by a probe's `repr`
         self.parameters = {parameter.name: parameter for parameter in signature.parameters}
         known = {name: [size for test in spec.tests for size in test.sizes.get(name, ())] for name in signature.sizes}
         self.space = SizeSpace(program, known)
-        intervals = {name: stated for name, stated in spec.ranges.items() if isinstance(stated, InputRange)}
+        self.ranges = ranges_by_field(spec, signature)
+        intervals = {name: stated for name, stated in self.ranges.items() if isinstance(stated, InputRange)}
         self.bounds = {name: bounds_of(stated, spec, variant, signature) for name, stated in intervals.items()}
         self.admit_nan = {name for name, stated in intervals.items() if stated.admits_nan and not spec.fast_math}
 
@@ -105,17 +107,24 @@ class Prober:
                 admitted = {"-inf": low == -math.inf, "inf": high == math.inf, "nan": name in self.admit_nan}
                 specials = tuple(word for word, is_admitted in admitted.items() if is_admitted and element.is_float)
                 domains[name] = Domain(element, first, last, specials, is_complex)
-            elif parameter.is_input and name not in self.spec.ranges:
+            elif parameter.is_input and name not in self.ranges:
                 domains[name] = Domain(element, element.min, element.max, (), is_complex)
-        if any(not domains[name].holds(size) for name, size in sizes.items() if name in domains):
-            raise Discarded(_OUT_OF_RANGE)
-        return {name: domain for name, domain in domains.items() if name not in sizes}
+        sized = self.sized(sizes)
+        for name in sized.keys() & domains.keys():
+            if not all(domains[name].holds(sizes[key]) for key in sized[name].scalars if key in sizes):
+                raise Discarded(_OUT_OF_RANGE)
+        return {name: domain for name, domain in domains.items() if name not in sized}
+
+    def sized(self, sizes: Sizes) -> dict[str, Parameter]:
+        """The scalars that have a number among the sizes."""
+        return {name: each for name, each in self.parameters.items() if not sizes.keys().isdisjoint(each.scalars)}
 
     def text(self, probe: Probe) -> str:
         """An item of `tests`, not indented."""
         varying = {name: self.variant.chosen[name] for name in self.variant.pins}
         sizes = {name: size for name, size in probe.sizes.items() if name in self.signature.sizes}
-        inputs = {name: str(size) for name, size in probe.sizes.items() if name not in sizes} | dict(probe.inputs)
+        inputs = {name: str(written_in_a_test(each, probe.sizes)) for name, each in self.sized(probe.sizes).items()}
+        inputs |= probe.inputs
         lines = [f"- name: {probe.name}"]
         for key, entries in (("variants", varying), ("sizes", sizes)):
             if entries:

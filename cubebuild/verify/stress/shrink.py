@@ -62,7 +62,7 @@ def advice(probe: Probe, prober: Prober) -> str:
     text = f"To keep this case, add it to `tests`:\n\n{item}"
     if atol:
         text += f"\n\n{_CANCELS}"
-    if unstated := [name for name in probe.inputs if name not in prober.spec.ranges]:
+    if unstated := [name for name in probe.inputs if name not in prober.ranges]:
         text += f"\n\nIf the kernel is not meant for such values, say so: `ranges: {{{unstated[0]}: [LOW, HIGH]}}`."
     return text
 

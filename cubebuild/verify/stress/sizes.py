@@ -38,7 +38,7 @@ class SizeSpace:
 
     def __init__(self, program: Program, known: Mapping[str, Iterable[int]]) -> None:
         """`known` has values that the spec's tests use, which may meet requirements that no search would."""
-        self.signature = signature = program.signature
+        self.signature = signature = program.signature.by_field()
         self.grids = [grid for kernel in program.kernels for grid in kernel.grids]
         conditions = [requirement.condition for requirement in signature.requirements]
         formulas = [*conditions, *(dimension for tensor in signature.buffers for dimension in tensor.shape)]
@@ -46,9 +46,10 @@ class SizeSpace:
         formulas += [repeat.trips for repeat in repeats(program.order)]
         self.order = program.order
         read = {name for formula in formulas for name in formula.names}
-        scalars = [p for p in signature.parameters if not p.is_tensor and p.type.element.is_int and p.name in read]
         self.largest = dict.fromkeys(signature.sizes, signature.largest_size)
-        self.largest |= {scalar.name: int(scalar.type.element.max) for scalar in scalars}
+        self.largest |= {
+            name: int(each.max) for name, each in signature.scalars.items() if each.is_int and name in read
+        }
         self.conditions = [condition for condition in conditions if condition.names <= self.largest.keys()]
 
         steps = _steps(program, formulas)
