@@ -29,7 +29,7 @@ from cubebuild.ir.nodes import Barrier, Block, Function, Print
 from cubebuild.ir.order import trip_names
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.types import Type
-from cubebuild.ir.variables import Role, Variable
+from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.passes.context import Context
 from cubebuild.passes.legalise.atomics import atomic_arrays
 from cubebuild.passes.lower.supports import has_feature
@@ -72,12 +72,8 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
     entries = tuple(_entry(launch, context, names) for launch in launches)
     tensors = [tensor for launch in launches for tensor in launch.tensors.values()]
     counts = {count: formula for launch in launches for count, formula in launch.geometry.counts.items()}
-    trips = trip_names(program.order)
-    counts = {
-        each: Formula(each.name)
-        for each in walk.variables(everything, Role.SCALAR)
-        if each.name in trips and not each.kind.id
-    } | counts
+    trips = {named(Role.SCALAR, name, Type(program.signature.index_type)) for name in trip_names(program.order)}
+    counts |= {each: Formula(each.name) for each in walk.variables(everything, Role.SCALAR) if each in trips}
     layout = lay_out(program.signature, tensors, counts, names, abilities.global_arguments)
     layout = with_alignments(layout, program.signature, bodies, context).following(program.order)
     printer.structs.declare(tensors)

@@ -69,7 +69,8 @@ class _Arranger:
             if is_seen and (is_odd := parity(self.written_steps, a.name)):
                 steps: list[Step] = [Swap(a.name, b.name)]
                 if a.is_input:  # its first values must follow its name
-                    steps.append(self.chore((chores.exchanging if b.is_input else chores.copying)(a, b, a.span)))
+                    moving = chores.copying(a, b, a.span)._replace(name=f"move_{a.name}")
+                    steps.append(self.chore(chores.exchanging(a, b, a.span) if b.is_input else moving))
                 yield from steps if is_odd.constant else [Repeat(is_odd, tuple(steps))]
 
     def zeroing(self) -> Iterator[Step]:
@@ -97,7 +98,7 @@ class _Arranger:
                 # By way of its partner: some APIs refuse an input where any launch of the file could write.
                 swap = Swap(name, self.partners[name])
                 copy = self.chore(chores.copying(self.tensors[swap.second], self.tensors[source], repeat.span))
-                yield Repeat(no_trips, (swap, copy, swap))
+                yield from (swap, copy, swap) if no_trips.constant else [Repeat(no_trips, (swap, copy, swap))]
 
 
 def _is_swapped_only_at_the_end(repeat: Repeat, name: str) -> bool:

@@ -15,7 +15,7 @@ from cubebuild.frontend.state import BindingFacts, Compilation, FactsChanged, Fr
 from cubebuild.frontend.values import Value
 from cubebuild.ir import build
 from cubebuild.ir.nodes import Block, Expr
-from cubebuild.ir.order import Repeat, Step
+from cubebuild.ir.order import Repeat, Step, repeats
 from cubebuild.ir.program import FileLaunch, Grid, Kernel, Parameter, Program, Signature
 from cubebuild.ir.scopes import place_declarations
 from cubebuild.ir.types import I32, Element, Type
@@ -69,6 +69,7 @@ def _program(spec: KernelSpec, variant: Variant, lowers_bodies: bool) -> Program
                 Kernel(stage.name, grid, body, tuple(compilation.allocations.items()), files, asserted=asserted)
             )
     problems.raise_any()
+    _check_trips_are_told_apart(steps, kernels)
     features = _asked(strategy.default_with, module, _compilation(spec, variant, signature, kernels[-1].grid))
     signature = _with_grids(signature, kernels)
     launches, order = arranged(kernels, steps, signature, partial(_chore, spec, signature, lowers_bodies))
@@ -96,6 +97,16 @@ def _trips_round(steps: Iterable[Step], outer: _Trips) -> Iterator[tuple[int, _T
             yield step, outer
         elif isinstance(step, Repeat):
             yield from _trips_round(step.steps, (*outer, (step.trip, step.trips)) if step.trip else outer)
+
+
+def _check_trips_are_told_apart(steps: Iterable[Step], kernels: Iterable[Kernel]) -> None:
+    """A grid's formula may go into the info struct, which all launches share, and have no value in another repeat."""
+    grids = (grid for kernel in kernels for grid in kernel.grids if not grid.indirect)
+    read, first = {name for grid in grids for count in grid.cubes for name in count.names}, dict[str, Repeat]()
+    for repeat in repeats(steps):
+        if repeat.trip in read and first.setdefault(repeat.trip, repeat) is not repeat:
+            problem = Diagnostic(f"a grid reads `{repeat.trip}`, so only one repeat can have that `trip`", repeat.span)
+            raise SpecError(problem.noting("this one has it too", first[repeat.trip].span))
 
 
 def _files(spec: KernelSpec, variant: Variant, signature: Signature, stage: Stage, grid: Grid) -> Iterator[FileLaunch]:

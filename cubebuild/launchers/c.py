@@ -81,6 +81,7 @@ class C(Language):
         LARGEST ENTRIES entries succeeds build newest_standard grid folded dim3 keep_first_failure fabs Job_\\w+
         overlap locate on_cpu vector_lanes ask_device
         Workspace workspace_size given needed most padded spacing part_of is_aligned trimmed arena commands launches
+        swap_buffers read_grid stored_cubes Sequence launch_sequence append_launch free_launches malloc realloc memcpy
         VK_\\w+ (Vk|vk)[A-Z]\\w+ YES NO nil Nil
     """
 

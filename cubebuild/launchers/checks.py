@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cubebuild.codegen.text import Text, operate
 from cubebuild.ir import walk
+from cubebuild.ir.order import Repeat
 from cubebuild.ir.program import MOST_CUBES, Kernel, Parameter, Signature
 from cubebuild.ir.variables import Role
 from cubebuild.launchers.formulas import HostScope
@@ -50,6 +51,11 @@ class Checks:
             cubes, units = spans[name]
             if (most := (int(signature.index_type.max) + 1) // units) < MOST_CUBES:
                 self._at_most(cubes, most, str(most), f"the grid has more units than {name} can count")
+
+    def repeat(self, repeat: Repeat, signature: Signature) -> None:
+        for guard in self.scope.guards(repeat.trips.tree):
+            self.require(guard, f"a repeat requires {ast.unparse(guard)}")
+        self._at_most(repeat.trips.tree, signature.largest_size, "LARGEST", "a repeat has too many trips")
 
     def _is_count(self, node: ast.expr, subject: str, complaint: str) -> None:
         for guard in self.scope.guards(node):

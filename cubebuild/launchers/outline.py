@@ -7,16 +7,18 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
-from cubebuild.codegen.artifact import Entry
+from cubebuild.codegen.artifact import Artifact
 from cubebuild.codegen.header import declarations
 from cubebuild.codegen.names import Namer, words_in
 from cubebuild.codegen.text import Text, comment
+from cubebuild.ir.order import swaps
 from cubebuild.ir.program import DeviceKind, Signature
 from cubebuild.ir.types import structs_in
 from cubebuild.launchers.checks import Checks, joined
 from cubebuild.launchers.choices import GeneratedFile, HostBranch, HostFunction
 from cubebuild.launchers.formulas import HostScope
 from cubebuild.launchers.language import HostValue, Language, reserving
+from cubebuild.launchers.steps import Steps
 from cubebuild.launchers.structs import numbers_in
 from cubebuild.spec.model import KernelSpec
 from cubebuild.spec.variants import tag
@@ -112,6 +114,7 @@ class Outliner:
             "parameters": parameters,
             "unread": [each["name"] for each in parameters if each["name"] not in read],
             "checks": checks.tests,
+            "read_only_at_times": {name for choice in choices for name in choice["run"]["read_only_at_times"]},
             "apart": _pairs_to_keep_apart(tensors),
             "choices": choices,
             "sizings": _sizings(choices),
@@ -215,21 +218,27 @@ class Outliner:
                 name = self.names.declare(("argument", tensor.name), tensor.name)
                 count = checks.count_of(tensor, program.signature)
                 temporaries.append({"name": name, "count": count, "element": tensor.type.element})
-        guards = [each.failed for each in checks.tests]
+            guards = [each.failed for each in checks.tests]
+            steps = Steps(program, artifact, self.names, checks)
         sized_by = words_in(*guards, *(each["count"] for each in temporaries))
-        for kernel in program.kernels:
-            checks.grid(kernel, program.signature)
-        scope = checks.scope
         buffers = [
-            {"name": self.names["argument", each.name], "element": each.type.element, "writable": each.is_output}
-            for each in program.signature.buffers
+            {"name": steps.given[each.name], "element": each.type.element}
+            | {"writable": each.is_output and not laid.borrows, "borrows": laid.borrows}
+            for each, laid in zip(program.signature.buffers, artifact.layout.buffers, strict=True)
         ]
-        launches = [self.launch(*each, buffers, scope) for each in zip(artifact.entries, file.entry_names, strict=True)]
-        values = [self.field_value(field.value, scope) for field in artifact.layout.info]
+        for position, name in enumerate(file.entry_names):
+            launch = steps.launches[position]
+            launch |= {"name": self.names["entry", name], "code_name": self.names["code", name]}
+            launch["buffers"] = [buffers[slot] | {"slot": slot} for slot in launch["entry"].slots]
+        at_once = steps.fields_set(())
+        values = [
+            self.field_value(each.value, checks.scope) if each in at_once else "0" for each in artifact.layout.info
+        ]
         texts = [*values, *(each.failed for each in checks.tests), *(each["count"] for each in temporaries)]
-        texts += [count for launch in launches for count in launch["cubes"]]
-        texts += [text for launch in launches for each in launch["maps"] for text in (each["tensor"], *each["shape"])]
-        used = words_in(*texts, *(buffer["name"] for launch in launches for buffer in launch["buffers"]))
+        used = words_in(*texts, *steps.texts, *map(steps.given.__getitem__, steps.current))
+        for temporary, tensor in zip(temporaries, program.signature.temporaries, strict=True):
+            temporary["is_a_grid"] = any(each["indirect"] == temporary["name"] for each in steps.launches.values())
+            temporary["is_read_only_at_times"] = tensor.name in _read_only_at_times(artifact)
         own = {each["name"] for each in temporaries}
         run = self.runs[program.symbol] = {
             "name": self.names["run", program.symbol],
@@ -248,23 +257,13 @@ class Outliner:
             "binaries": file.binaries,
             "info": self.info(file),
             "fields": list(zip(artifact.layout.info, values, strict=True)),
-            "launches": launches,
+            "launches": [launch for _, launch in sorted(steps.launches.items())],
+            "trial_loops": steps.trial_loops,
+            "swapped": [(steps.current[name], steps.given[name]) for name in steps.current],
+            "steps": steps.statements,
+            "read_only_at_times": [name for name in _read_only_at_times(artifact) if steps.given[name] not in own],
         }
         return run
-
-    def launch(self, entry: Entry, name: str, buffers: Sequence[TemplateData], scope: HostScope) -> TemplateData:
-        return {
-            "entry": entry,
-            "name": self.names["entry", name],
-            "code_name": self.names["code", name],
-            "buffers": [buffers[slot] | {"slot": slot} for slot in entry.slots],
-            "cubes": [scope.value(count).text.code for count in entry.cubes],
-            "maps": [
-                each._asdict()
-                | {"tensor": buffers[each.slot]["name"], "shape": [scope.value(n).text.code for n in each.shape]}
-                for each in entry.maps
-            ],
-        }
 
     def field_value(self, value: Formula, scope: HostScope) -> str:
         """An argument is passed as it came: a formula would read it in another type."""
@@ -281,6 +280,12 @@ class Outliner:
             members = [field._replace(name=names.declare(field.name, field.name)) for field in fields]
             self.infos[key] = {"name": f"Info{len(self.infos) + 1 if self.infos else ''}", "fields": members}
         return self.infos.get(key)
+
+
+def _read_only_at_times(artifact: Artifact) -> set[str]:
+    """The outputs and temporaries whose buffers take turns under a name that the source declares read-only."""
+    borrowers = {each.argument for each in artifact.layout.buffers if each.borrows}
+    return {name for swap in swaps(artifact.order) if borrowers.intersection(swap) for name in swap}
 
 
 def _sizings(choices: Sequence[TemplateData]) -> list[TemplateData]:

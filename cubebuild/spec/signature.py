@@ -229,8 +229,8 @@ class Declarations:
         shape = tuple(to_formula(dimension) for dimension in self.shape(argument))
         placement = self.placement(argument)
         parameter = Parameter(argument.name, argument.direction, type, shape, argument.span, placement)
-        # `compute` gives every element, so a derived strategy has nothing to zero.
-        return parameter._replace(is_partial=argument.is_partial, is_zeroed=argument.is_zeroed and not self.is_derived)
+        is_computed = self.is_derived and argument in self.spec.arguments  # then each element is written anyway
+        return parameter._replace(is_partial=argument.is_partial, is_zeroed=argument.is_zeroed and not is_computed)
 
     def without_default(self, argument: Argument) -> Parameter:
         """A scalar."""

@@ -25,7 +25,11 @@ def clang(*words, **options):
 def folder(tmp_path_factory):
     require("cc", "clang", "objc")
     folder = tmp_path_factory.mktemp("metal")
-    specs = (HERE / "probe.yaml", ROOT / "examples/specs")
+    specs = (
+        HERE / "probe.yaml",
+        ROOT / "examples/specs",
+        *(ROOT / f"tests/specs/launches/{name}.yaml" for name in ("advance", "counted")),
+    )
     done = cubebuild("gen", *specs, "-t", "metal", "--host", "c", "-o", folder, "-j", 1)
     assert done.status == 0, done.err
     run("cc", "-std=c11", "-c", "-fPIC", *STRICT, *(folder / "metal").glob("*.c"), cwd=folder)
@@ -120,3 +124,19 @@ def test_the_runtime_and_the_example_compile_under_arc_and_the_example_links(fol
     clang(*arc, "-I", folder, folder / "metal/cubebuild-runtime.m", example)
     clang("-fobjc-runtime=gcc", "-I", folder, "-o", folder / "example", example, *folder.glob("*.o"), "-lobjc", "-lm")
     assert run(folder / "example") == "0 0 0 0\n"  # every call was accepted, and the mock ran none
+
+
+def test_repeats_and_indirect_grids(mock):
+    x, y, z, workspace = (Tensor(mock.buffer, offset) for offset in (0, 512, 1024, 2048))
+
+    def log(kernel, *arguments):
+        mock.library.clear_log()
+        function = getattr(mock.library, f"metal_{kernel}_with_workspace")
+        function(ctypes.byref(mock.kernels), mock.commands, workspace, *arguments)
+        return (ctypes.c_char * 4096).in_dll(mock.library, "log_text").value.decode().splitlines()
+
+    assert log("advance", 2, x, y, ctypes.c_int64(70))[-3:-1] == [
+        "advance_step 0:all+0 1:all+2048 2:16 bytes ending in 0, 3,1,1 of 32,1,1",
+        "advance_step 0:all+2048 1:all+512 2:16 bytes ending in 1, 3,1,1 of 32,1,1",
+    ]
+    assert log("counted", x, y, z)[-2] == "counted_plane 0:all+1024 1:all+2304, the grid at 2560 of 4,1,1"

@@ -40,6 +40,15 @@ cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
     LOG("free %p on %p\n", memory, (void *)stream);
     return cudaSuccess;
 }
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind, cudaStream_t stream) {
+    for (int i = 0; i < size / sizeof i; i++) ((int *)to)[i] = 5 + i;
+    LOG("read %zu from %p on %p\n", size, from, (void *)stream);
+    return cudaSuccess;
+}
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    LOG("wait on %p\n", (void *)stream);
+    return cudaSuccess;
+}
 cudaError_t cudaLaunchKernel(const void *stub, dim3 cubes, dim3 units, void **arguments, size_t shared, cudaStream_t stream) {
     int kernel = 0;
     while (kernels[kernel].stub != stub) kernel++;

@@ -139,5 +139,8 @@ id<MTLDevice> MTLCreateSystemDefaultDevice(void) { return named("device", 0); }
 - (void)dispatchThreadgroups:(MTLSize)cubes threadsPerThreadgroup:(MTLSize)units {
     LOG(", %lu,%lu,%lu of %lu,%lu,%lu\n", cubes.width, cubes.height, cubes.depth, units.width, units.height, units.depth);
 }
+- (void)dispatchThreadgroupsWithIndirectBuffer:(id<MTLBuffer>)buffer indirectBufferOffset:(NSUInteger)offset threadsPerThreadgroup:(MTLSize)units {
+    LOG(", the grid at %lu of %lu,%lu,%lu\n", offset, units.width, units.height, units.depth);
+}
 - (void)endEncoding { LOG("end\n"); }
 @end
