@@ -60,7 +60,9 @@ _BY_NAMES = {
     ],
     "histogram": [Workload({"n": 1 << 24, "bins": 256})],
     "top_k": [Workload({"rows": 256, "n": 32000, "k": 50})],
+    "radix_sort": [_VECTOR, Workload({"n": 1024})],
     "compact": [_VECTOR],
+    "hash_insert hash_lookup": [Workload({"n": 1 << 20, "capacity": 1 << 22})],
     "resize": [
         Workload({"height": 2160, "width": 3840, "new_height": 720, "new_width": 1280}),
         Workload({"height": 720, "width": 1280, "new_height": 2160, "new_width": 3840}),
