@@ -153,7 +153,8 @@ def _compilation(spec: KernelSpec, variant: Variant, signature: Signature, grid:
     if derivation:
         visible = compilation.settings | compilation.arguments
         compilation.settings, compilation.is_derived = {}, True
-        compilation.arguments = {name: visible[meaning] for name, meaning in derivation.scope.items()}
+        elsewhere = variant.strategy.trip_names - visible.keys()
+        compilation.arguments = {name: visible[own] for name, own in derivation.scope.items() if own not in elsewhere}
     compilation.cube_dims = cube_dims(grid) | clusters.dimensions(grid)
     return compilation
 

@@ -13,7 +13,7 @@ from cubebuild.fusion.emit.body import Body
 from cubebuild.fusion.plan.planner import FreshNames, declared_names
 from cubebuild.ir.types import Element
 from cubebuild.spec.code import Code
-from cubebuild.spec.model import KernelSpec, Strategy, Variant
+from cubebuild.spec.model import Group, KernelSpec, Strategy, Variant
 from cubebuild.spec.reading.values import item_locs
 from cubebuild.support.diagnostics import error
 
@@ -56,7 +56,7 @@ def _strategy(spec: KernelSpec, strategy: Strategy, classes: dict[str, str]) -> 
     used -= {*derivation.scope, *(identifier for body in bodies for identifier in body.variables)}
     if hidden := next((name for name in declared_names(spec) if name in used), None):
         raise error(f"`{hidden}` would hide the built-in that a derived body uses", spec.span, "rename it")
-    taken = [*declared_names(spec), *strategy.tune, *used, *spec.elements]
+    taken = [*declared_names(spec), *strategy.tune, *strategy.trip_names, *used, *spec.elements]
     free = FreshNames(taken)
     temporaries = {each.name: free.fresh(each.name) for each in strategy.temporaries}
     names = _PUBLIC | {identifier: temporaries.get(name, name) for identifier, name in derivation.scope.items()}
@@ -74,14 +74,21 @@ def _strategy(spec: KernelSpec, strategy: Strategy, classes: dict[str, str]) -> 
         same = (name for name, other in classes.items() if other == text)
         name = next(same, None) or FreshNames([*taken, *classes]).fresh(bodies[0].variables[node.name])
         names[node.name], classes[name] = name, text
-    launches = {
-        stage.name: {
+    titles = FreshNames(stage.name for stage in strategy.stages)
+
+    def entry(step: int | Group) -> tuple[str, dict[str, object]]:
+        if isinstance(step, Group):
+            swap = [[temporaries.get(each.text, each.text) for each in pair] for pair in step.swap]
+            repeat = {"repeat": _texts([step.repeat])[0], "trip": step.trip, "swap": swap}
+            return titles.fresh("passes"), repeat | {"launches": dict(map(entry, step.order))}
+        stage = strategy.stages[step]
+        assert stage.body is not None
+        return stage.name, {
             "launch": {"cube_dim": _texts(stage.launch.cube_dim), "cubes": _texts(stage.launch.extent)},
             "body": LiteralScalarString(source(stage.body, stage.body.statements())),
         }
-        for stage in strategy.stages
-        if stage.body
-    }
+
+    launches = dict(map(entry, strategy.order or range(len(strategy.stages))))
     keys = {
         "doc": strategy.doc.partition("\n")[0],
         "default_with": _texts(strategy.default_with),
@@ -90,7 +97,8 @@ def _strategy(spec: KernelSpec, strategy: Strategy, classes: dict[str, str]) -> 
         "require": _texts(strategy.require),
         "tune": {name: list(choice.values) for name, choice in strategy.tune.items()},
         "temporaries": {
-            temporaries[t.name]: f"{t.type.text}[{t.shape and t.shape.text}]" for t in strategy.temporaries
+            temporaries[t.name]: f"{t.type.text}[{t.shape and t.shape.text}]{' zeroed' * t.is_zeroed}"
+            for t in strategy.temporaries
         },
     }
     return _present(keys) | {"default_on": list(strategy.default_on)} | launches.get("", {"launches": launches})

@@ -80,6 +80,9 @@ def _shape(launch: PlanLaunch) -> str:
         return f"a scatter of {outer} terms, with atomics"
     if launch.kind == "map":
         return f"elementwise over {outer}{gathers}"
+    if launch.kind == "sort":
+        results = " and ".join(launch.values[each.value].detail for each in launch.stores)
+        return f"{results} of {inner}, for each of {outer}"
     if launch.kind == "product":
         return f"a matrix product of {outer}, summed over {inner}{gathers}"
     steps = ["cum" * (each.op == "scan") + each.detail for each in launch.values if each.op in ("reduce", "scan")]

@@ -82,7 +82,7 @@ def dimensions(launch: PlanLaunch) -> dict[str, Size]:
 
 
 def library_call(stage: Stage, values: Mapping[str, Piece]) -> ast.expr:
-    """The call that this launch of `matmul` makes, with our own value for each thing that it passes."""
+    """The call that this launch of a shipped kernel makes, with our own value for each thing that it passes."""
 
     def ours(argument: ast.expr) -> Piece:
         match argument:
@@ -98,7 +98,7 @@ def library_call(stage: Stage, values: Mapping[str, Piece]) -> ast.expr:
 
 def _call_in(stage: Stage) -> ast.Call:
     found = stage.body and stage.body.expression()
-    assert isinstance(found, ast.Call) and not found.keywords, "each launch of `matmul` must be one plain call"
+    assert isinstance(found, ast.Call) and not found.keywords, "each launch that fusion borrows must be one plain call"
     return found
 
 

@@ -1,20 +1,20 @@
 """Turns a plan into the strategies that `verify` checks, `tune` searches and `gen` writes."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cubebuild.fusion import sizes
-from cubebuild.fusion.emit import columns, core_maps, maps, products, rows
+from cubebuild.fusion.emit import columns, core_maps, maps, products, rows, sorts
 from cubebuild.fusion.emit.body import Body, alias, formula_at
-from cubebuild.fusion.emit.syntax import quote, substituted
+from cubebuild.fusion.emit.syntax import Piece, quote, substituted
 from cubebuild.fusion.emit.values import ValueEmitter
 from cubebuild.fusion.plan.model import FusionPlan, PlanLaunch, Schedule
 from cubebuild.fusion.plan.planner import FreshNames, declared_names
 from cubebuild.fusion.plan.two_pass import PART_ACROSS, PART_ALONG
 from cubebuild.ir.program import DeviceKind, Parameter, Signature
 from cubebuild.spec.code import Code
-from cubebuild.spec.model import Choice, Derivation, IndexTensor, KernelSpec, Launch, Stage, Strategy
+from cubebuild.spec.model import Argument, Choice, Derivation, Group, IndexTensor, KernelSpec, Launch, Stage, Strategy
 from cubebuild.spec.reading.arguments import read_argument
 from cubebuild.spec.reading.loader import load_library
 from cubebuild.symbolic.formula import Formula
@@ -31,6 +31,7 @@ class Recipe(NamedTuple):
     is_default: bool = True
     when: str = ""
     method: Strategy | None = None  # the strategy of `matmul` by which its products are computed
+    sorter: Strategy | None = None  # and that of `radix_sort`, for its sorts
 
     @property
     def device(self) -> DeviceKind:
@@ -43,7 +44,22 @@ def strategies_of(spec: KernelSpec, signature: Signature, plan: FusionPlan) -> t
 
 def recipes(plan: FusionPlan) -> list[Recipe]:
     """The most preferred first. For each kind of device, the last default takes any sizes."""
-    return [*_recipes(plan, "core"), *_recipes(plan, "cube")]
+    return [*_with_sorters(plan, "core"), *_with_sorters(plan, "cube")]
+
+
+def _with_sorters(plan: FusionPlan, team: rows.TeamName) -> list[Recipe]:
+    """The length of a sort's rows matters more than anything in the other launches, so it is looked at first."""
+    found = list(_recipes(plan, team))
+    if all(launch.kind != "sort" for launch in plan.fused.launches):
+        return found
+    general = [each for each in found if each.is_default][-1]
+    *special, last = sorts.methods(general.device)
+    if all(launch.kind in ("map", "sort") for launch in plan.fused.launches):
+        found[found.index(general)] = general._replace(name=last.name, doc=last.doc)
+    return [
+        *(general._replace(name=each.name, doc=each.doc, sorter=each) for each in special),
+        *(each._replace(sorter=last) for each in found),
+    ]
 
 
 def _recipes(plan: FusionPlan, team: rows.TeamName) -> Iterator[Recipe]:
@@ -107,25 +123,37 @@ class _StrategyBuilder:
         self.classes: Body | None = None
         self.when = [formula_at(spec, recipe.when)] if recipe.when else []
         self.require, self.default_with = list[Code](), list[Code]()
+        self.stages: list[Stage] = []
+        self.order: list[int | Group] = []
+        self.outputs = {p.name: f"{p.type.element}[{', '.join(map(str, p.shape))}]" for p in signature.tensors}
+        self.spares: dict[str, str] = {}  # for each tensor that a sort swaps, its partner
 
     def strategy(self, plan: FusionPlan) -> Strategy:
         spec, recipe, launches = self.spec, self.recipe, self.recipe.schedule.launches
         assert spec.compute is not None
-        span, titles, stages = spec.compute.span, FreshNames(()), list[Stage]()
+        span, titles, stages = spec.compute.span, FreshNames(()), self.stages
+        has_sorts = recipe.sorter is not None
         wanted = ["lanes", "reduce", *["scatter"] * any(each.stores[0].update for each in launches)]
         wanted += ["online"] * any(max(each.depth_of) > 1 for each in plan.fused.launches)
+        wanted += ["sort"] * has_sorts
         libraries = tuple(map(load_library, wanted))
         targets = tuple((recipe.method and recipe.method.targets) or (_CPU_TARGETS if recipe.device == "cpu" else ()))
         for launch in launches:
             title = "scatter_to_" * bool(launch.stores[0].update) + "_".join(dict.fromkeys(launch.writes))
+            if recipe.sorter and launch.kind == "sort":
+                for share in sorts.shares(launch, [each for each in launches if each.kind == "sort"], recipe.sorter):
+                    self.sort(title, launch, share)
+                continue
+            first = len(stages)
             stages += self.product(title, launch) if launch.kind == "product" else [self.stage(title, launch)]
+            self.order += range(first, len(stages))
         indices = plan.indices or ()
         derivation = Derivation(
             scope={alias(name): name for name in (*self.scope, *self.temporaries, *self.tune)},
             functions=self.classes,
             libraries=(*products.matmul().libraries, *libraries) if self.classes else libraries,
             implied=tuple(formula_at(spec, each.text, each.place) for each in plan.requires),
-            stays_in_bounds=not any(map(_reads_at_a_result, launches)),
+            stays_in_bounds=not has_sorts and not any(map(_reads_at_a_result, launches)),
             indices=tuple(
                 IndexTensor(i.tensor, Formula(str(i.extent)), formula_at(spec, "", i.place).span) for i in indices
             ),
@@ -143,6 +171,7 @@ class _StrategyBuilder:
             temporaries=tuple(read_argument(k, span, formula_at(spec, v), True) for k, v in self.temporaries.items()),
             default_with=tuple(self.default_with),
             derivation=derivation,
+            order=tuple(self.order) if any(isinstance(each, Group) for each in self.order) else (),
         )
 
     def stage(self, title: str, launch: PlanLaunch) -> Stage:
@@ -183,9 +212,7 @@ class _StrategyBuilder:
             return tuple(formula_at(spec, ast.unparse(tree), value.place) for tree in trees)
 
         for each in method.temporaries:
-            assert each.shape is not None and each.line is None
-            declaration = quote("{}[{}]", each.type.expression(), each.shape.expression())
-            self.temporaries[own[each.name]] = ast.unparse(substituted(declaration, on_host))
+            self.temporaries[own[each.name]] = _declaration(each, on_host)
         self.when += for_our_sizes(*method.when)
         self.require += for_our_sizes(*method.require)
         self.default_with += for_our_sizes(*method.default_with)
@@ -195,3 +222,68 @@ class _StrategyBuilder:
             cube_dim, extent = for_our_sizes(*stage.launch.cube_dim), for_our_sizes(*stage.launch.extent)
             grid = stage.launch._replace(cube_dim=cube_dim, extent=extent, span=body.span)
             yield Stage(f"{stage.name}_{title}" if stage.name else title, grid, body)
+
+    def sort(self, title: str, launch: PlanLaunch, share: sorts.Share) -> None:
+        spec, method, place = self.spec, share.method, launch.stores[0].place
+        tensors, (count, length) = sorts.tensors_of(launch), launch.extents
+        size = ValueEmitter(Body(spec, self.scope, place), launch).size
+        on_host: dict[str, Piece] = {"K": launch.values[0].type, "V": spec.index_type.name}
+        on_host |= {"rows": share.rows, "n": Formula(str(length)).tree}
+        own = self.temporaries_of_sort(method, tensors, on_host, sizes.product(launch.extents))
+        own |= {trip: self.names.fresh(trip) for trip in method.trip_names}
+        self.scope |= dict.fromkeys(own.values())
+        on_host |= own
+        passed: dict[str, Piece] = dict.fromkeys(
+            (each.name for each in (*sorts.radix_sort().arguments, *method.temporaries)), ast.Constant(None)
+        )
+        passed |= {name: alias(ours) for name, ours in own.items()} | {"n": size(length)}
+        passed |= {name: quote("{}.flat[:{}]", alias(ours), size(count * length)) for name, ours in tensors.items()}
+
+        def for_our_sizes(*codes: Code) -> tuple[Code, ...]:
+            return tuple(formula_at(spec, ast.unparse(substituted(c.expression(), on_host)), place) for c in codes)
+
+        if method is self.recipe.sorter:
+            self.when += for_our_sizes(*method.when)
+            self.require += for_our_sizes(*method.require)
+        first = len(self.stages)
+        for step in method.order or range(len(method.stages)):
+            if isinstance(step, Group):
+                (repeat,) = for_our_sizes(step.repeat)
+                self.order.append(sorts.renamed(step, own | tensors, first)._replace(repeat=repeat))
+            else:
+                self.order.append(first + step)
+        for stage in method.stages:
+            body = Body(spec, self.scope, place)
+            body.emit("{}", products.library_call(stage, passed))
+            cube_dim, extent = for_our_sizes(*stage.launch.cube_dim), for_our_sizes(*stage.launch.extent)
+            trips = tuple(own[each] for each in stage.launch.trips)
+            grid = stage.launch._replace(cube_dim=cube_dim, extent=extent, span=body.span, trips=trips)
+            self.stages.append(Stage(f"{stage.name}_{title}" if stage.name else title, grid, body))
+
+    def temporaries_of_sort(
+        self, method: Strategy, tensors: dict[str, str], on_host: Mapping[str, Piece], count: sizes.Size
+    ) -> dict[str, str]:
+        """Declares them. Those that are swapped join `tensors`, and the others are returned, with our names."""
+        own, swaps = dict[str, str](), sorts.swaps(method)
+        if swaps and "sorted_keys" not in tensors:  # the keys must move even where only their positions are wanted
+            tensors["sorted_keys"] = self.names.fresh("sorted_keys")
+            self.temporaries[tensors["sorted_keys"]] = f"{on_host['K']}[{count}]"
+        for each in method.temporaries:
+            if each.type.text == "V" and "sorted_values" not in tensors:
+                continue
+            if each.name in swaps:
+                if (result := tensors[swaps[each.name]]) not in self.spares:
+                    self.spares[result] = self.names.fresh(each.name)
+                    self.temporaries[self.spares[result]] = (self.outputs | self.temporaries)[result]
+                tensors[each.name] = self.spares[result]
+            else:
+                own[each.name] = self.names.fresh(each.name)
+                self.temporaries[own[each.name]] = _declaration(each, on_host)
+        return own
+
+
+def _declaration(temporary: Argument, on_host: Mapping[str, Piece]) -> str:
+    """Of a shipped kernel's temporary, in our own types and sizes."""
+    assert temporary.shape is not None and temporary.line is None
+    declaration = quote("{}[{}]", temporary.type.expression(), temporary.shape.expression())
+    return ast.unparse(substituted(declaration, on_host)) + " zeroed" * temporary.is_zeroed

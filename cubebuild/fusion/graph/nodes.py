@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cubebuild.fusion.facts import SizeFacts
 from cubebuild.fusion.sizes import ONE, Size, SymbolicShape, named, offset_in, total
+from cubebuild.ir.scalars import is_field
 from cubebuild.ir.types import Element
 from cubebuild.support.diagnostics import Span
 
@@ -15,9 +16,9 @@ ALONG_AXES = ("reduce", "scan", "product")  # each element of these depends on a
 
 
 class GraphNode(NamedTuple):
-    """Unless it is named above, or is an `overlay` or a `scatter`, `op` is elementwise.
+    """Unless it is named above, or is an `overlay`, a `scatter` or a `sort`, `op` is elementwise.
 
-    Each operand then has the node's shape or no axes. pieces.py and scatters.py describe those two.
+    Each operand then has the node's shape or no axes. pieces.py, scatters.py and sorts.py describe those three.
     """
 
     op: str
@@ -41,6 +42,7 @@ class Graph:
         self.names: dict[int, str] = {}
         self.outputs: dict[str, int] = {}
         self.placements: dict[str, tuple[str, ...]] = {}  # of the `strided` tensors, or of each of their fields
+        self.partial: set[str] = set()  # the outputs that are declared so
         self.lengths: dict[Size, Span] = {}  # of the axes that `compute` makes, which no tensor need have
         self._numbers: dict[GraphNode, int] = {}
 
@@ -76,6 +78,10 @@ class Graph:
         _, start, *strides = map(named, self.placements[tensor])
         outer = start + total(position * stride for position, stride in zip(index, strides, strict=False))
         return offset_in((ONE, *shape[len(strides) :]), (outer, *index[len(strides) :]))
+
+    def suits_a_sort(self, tensor: str) -> bool:
+        """Whether its rows lie in order, and a launch may swap it for another."""
+        return tensor not in self.placements and tensor not in self.partial and not is_field(tensor)
 
     def users(self) -> dict[int, set[int]]:
         """For each node on which an output depends, the nodes that read it."""

@@ -11,6 +11,7 @@ from cubebuild.fusion.graph.aranges import arange
 from cubebuild.fusion.graph.elementwise import ElementwiseBuilder, Traced, fits_32_bits
 from cubebuild.fusion.graph.nodes import REARRANGEMENTS, SOURCES, Graph, GraphNode
 from cubebuild.fusion.graph.scatters import scatter_added
+from cubebuild.fusion.graph.sorts import sorted_along
 from cubebuild.fusion.graph.views import shown
 from cubebuild.fusion.sizes import ONE, ZERO, Size, SymbolicShape, axis, product
 from cubebuild.ir.program import Parameter, Signature
@@ -30,6 +31,7 @@ def trace(computation: Computation, signature: Signature) -> Graph:
     tracer = _Tracer(signature := signature.by_field())
     graph = tracer.graph
     graph.placements = placements
+    graph.partial = {tensor.name for tensor in signature.tensors if tensor.is_partial}
     for step in computation.steps:
         tracer.steps.append(result := tracer.traced(step))
         if step.name and step.name not in tracer.parameters and graph[result.node].op not in SOURCES:
@@ -102,6 +104,10 @@ class _Tracer:
                 return arange(arithmetic, operands, working, span)
             case terms.Structure("scatter_add", _, span), Element() as working:
                 return scatter_added(arithmetic, operands, working, span)
+            case terms.Structure("sort" | "argsort" as op, _, span), _:
+                result = sorted_along(arithmetic, op, operands[0], int(operands[1].number or 0), span)
+                self.suggested[self.graph.source_of(result.node)] = self.name_for(op, operands[0].node)
+                return result
             case terms.Structure("concatenate", _, span, axes), Element() as working:
                 parts, bounds = self.in_one_type(operands, working, span)
                 return arithmetic.operand(pieces.concatenated(self.graph, parts, axes[0], span), bounds)

@@ -57,12 +57,15 @@ class LaunchBuilder:
         self.lowered: dict[_Request, int] = {}
         self.reads: set[int] = set()  # of the stored nodes
         self.first: LaunchBuilder | None = None  # for the launch of a scatter, the one that writes what it starts from
+        self._sorted = -1  # the node of a sort's launch
         self._numbers: dict[PlanValue, int] = {}
         self._times: Counter[int] = Counter()
 
     def start(self, tensor: str, node: int) -> None:
         if self.graph[node].op == "scatter" and self.stored.get(node, tensor) == tensor:
             self._scatter(tensor, node)
+        elif self._is_sorted_into(tensor, node):
+            self._sort(tensor, node)
         else:
             self._plain(tensor, node)
 
@@ -76,18 +79,60 @@ class LaunchBuilder:
         """A copy that also writes this tensor, arranged so that it shares the most."""
         if self.first:
             return None
+        if self.kind == "sort":
+            return self._with_other_half(tensor, node)
         source, builders = self._before_reshaping(tensor, node), []
         spaces = [self.outer] * (self.kind != "scan") + [self.outer + self.inner] * (self.kind in ("reduce", "scan"))
         for index in (index for axes in spaces for index in self._arrangements(self.graph[source].shape, axes)):
-            builder = copy.copy(self)
-            for name in ("values", "stores", "lowered", "reads", "_numbers", "_times"):
-                setattr(builder, name, copy.copy(getattr(self, name)))
+            builder = self._copy()
             try:
                 builder._store(tensor, node, source, index)
             except MustSpill:
                 continue
             builders.append(builder)
         return min(builders, key=lambda builder: len(builder.values), default=None)
+
+    def _copy(self) -> "LaunchBuilder":
+        builder = copy.copy(self)
+        for name in ("values", "stores", "lowered", "reads", "_numbers", "_times"):
+            setattr(builder, name, copy.copy(getattr(self, name)))
+        return builder
+
+    def _is_sorted_into(self, tensor: str, node: int) -> bool:
+        is_own = self.stored.get(node, tensor) == tensor
+        return self.graph[node].op == "sort" and is_own and self.graph.suits_a_sort(tensor)
+
+    def _sort(self, tensor: str, number: int) -> None:
+        node = self.graph[number]
+        self.kind, self.outer, self.inner = "sort", [0], [1]
+        self.extents, self._sorted = [sizes.product(node.shape[:-1]), node.shape[-1]], number
+        offset = offset_in(tuple(self.extents), (axis(0), axis(1)))
+        keys = self._add(node.operands[0], "load", detail=self._dense_tensor(node.operands[0]), index=offset)
+        value = self._add(number, "sort", (keys,), node.detail)
+        self.stores.append(PlanStore(tensor, offset, value, Origin.of(self.graph.spans[number])))
+
+    def _dense_tensor(self, number: int) -> str:
+        """The one that starts with this node's elements, in order."""
+        source = number
+        while source not in self.stored and self.graph[source].op == "reshape":
+            source = self.graph[source].operands[0]
+        node = self.graph[source]
+        if source in self.stored and self.graph.suits_a_sort(self.stored[source]):
+            self.reads.add(source)
+            return self.stored[source]
+        if node.op == "load" and self.graph.suits_a_sort(node.detail):
+            return node.detail
+        raise MustSpill(number, "a sort takes whole rows from memory")
+
+    def _with_other_half(self, tensor: str, number: int) -> "LaunchBuilder | None":
+        """One launch gives both `sort` and `argsort` of the same keys."""
+        own, other = self.graph[self._sorted], self.graph[number]
+        is_other_half = own.operands == other.operands and own.detail != other.detail
+        if len(self.stores) > 1 or not (is_other_half and self._is_sorted_into(tensor, number)):
+            return None
+        builder = self._copy()
+        builder._sort(tensor, number)
+        return builder
 
     def _scatter(self, tensor: str, number: int) -> None:
         node = self.graph[number]
@@ -152,6 +197,8 @@ class LaunchBuilder:
             return self._add(number, "load", detail=tensor, index=self.graph.offset(tensor, node.shape, index))
         if node.op == "scatter":
             raise MustSpill(number, "every term of `scatter_add` must be in before any sum is read")
+        if node.op == "sort":
+            raise MustSpill(number, "a sort leaves whole rows in memory")
         while context.within and (number, index, wider := context._replace(within=context.within[:-1])) in self.lowered:
             context = wider
         if node.op in ALONG_AXES:

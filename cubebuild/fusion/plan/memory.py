@@ -38,6 +38,8 @@ def _is_in_place(launch: PlanLaunch, store: PlanStore) -> bool:
     """Whether each old element is read only by the unit that replaces it."""
     reads = [value.index for value in launch.values if value.op == "load" and value.detail == store.tensor]
     owners = launch.outer_axes if launch.kind == "product" else range(len(launch.extents))
+    if launch.kind == "sort":
+        return not reads
     if launch.kind == "product":
         factors = launch.needed_by(k for value in launch.values if value.op == "product" for k in value.operands)
         if any(launch.values[k].op == "load" and launch.values[k].detail == store.tensor for k in factors):

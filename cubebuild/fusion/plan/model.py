@@ -14,7 +14,7 @@ from cubebuild.ir.scalars import is_field
 from cubebuild.support.diagnostics import Span
 from cubebuild.symbolic.formula import Number
 
-LaunchKind = Literal["map", "reduce", "scan", "product"]
+LaunchKind = Literal["map", "reduce", "scan", "product", "sort"]
 
 
 class Origin(NamedTuple):
@@ -81,6 +81,7 @@ class PlanLaunch:
 
     Reductions, scans and products run along the `inner` axes, which come last. The values that they read are the
     fused read block, and those that follow them the fused write block. A product's axes end in row, column and depth.
+    A sort has two axes, and nothing fused: it loads its keys, and stores them in order, or their positions, or both.
     """
 
     kind: LaunchKind

@@ -98,6 +98,8 @@ class Partition:
 
     def spill(self, node: int, reason: str) -> None:
         outputs = (name for name, each in self.outputs.items() if each == node and name not in self.inout)
+        if any(self.graph[each].op == "sort" for each in (node, *self.users[node])):
+            outputs = (name for name in outputs if self.graph.suits_a_sort(name))
         if (tensor := next(outputs, None)) is None:
             own, source = self.graph[node], self.graph.source_of(node)
             tensor = self.fresh_name(self.graph.names.get(source, self.graph[source].op))
@@ -118,7 +120,7 @@ class Partition:
             ]
             if step.op in ALONG_AXES or user == reader or user in self.stored or not (is_plain and is_alike):
                 break
-            if step.op in ("overlay", "scatter"):
+            if step.op in ("overlay", "scatter", "sort"):
                 break
             if step.op in means.STEPS or any(map(self.has_a_reduction, others)):  # a mean's two sums share a launch
                 break
@@ -158,7 +160,8 @@ class Partition:
         positions: dict[str, int] = {}
         for tensor in sorted(builders, key=lambda name: (levels[name], builders[name].kind == "map")):
             earliest = 1 + max((positions[self.stored[node]] for node in builders[tensor].reads), default=-1)
-            for position in range(earliest, len(launches)) if self.fusion != "none" else ():
+            may_join = self.fusion != "none" or builders[tensor].kind == "sort"
+            for position in range(earliest, len(launches)) if may_join else ():
                 both = launches[position].merged_with(tensor, self.results[tensor])
                 if both and _has_bindings_for(both):
                     launches[position], positions[tensor] = both, position
