@@ -11,10 +11,13 @@ from cubebuild.ir.program import Program, Signature
 from cubebuild.ir.types import Element
 from cubebuild.project.compile import Built
 from cubebuild.reference.cases import Case, build_cases
+from cubebuild.reference.shapes import shapes_in
 from cubebuild.runtime.base import DeviceInfo
 from cubebuild.selection.defaults import ranked_for
 from cubebuild.selection.devices import native_first, suits
 from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes, shape_of
+from cubebuild.spec.compute.computation import Computation
+from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.model import STRATEGY, Data, KernelSpec, Literal, Test, Variant, entry_for
 from cubebuild.spec.test_data import plan_test, written_in_a_test
 from cubebuild.symbolic.formula import Number
@@ -24,6 +27,7 @@ SizeLists = Mapping[str, Sequence[int]]  # as `--size` gives them
 
 _MOST_ELEMENTS = 1 << 24  # of a tensor: more than a cache holds, and quick on any device
 _MOST_WORK = 1 << 30  # the product of the sizes
+_MOST_TERMS = 1 << 32  # of a value in `compute`, such as one for each pair of elements
 
 
 def settable_names(signature: Signature) -> list[str]:
@@ -70,7 +74,9 @@ def choose_sizes(spec: KernelSpec, strategies: Sequence[Built], given: Mapping[s
     if not fitting:
         raise ShapeError(refusals[-1])
     ceiling = max(_MOST_ELEMENTS, _largest_tensor(signature, fitting[-1]))
-    return next(sizes for sizes in fitting if _largest_tensor(signature, sizes) <= ceiling)
+    fitting = [sizes for sizes in fitting if _largest_tensor(signature, sizes) <= ceiling]
+    compute = read_compute(spec, strategies[0].variant, signature)
+    return next((sizes for sizes in fitting if _largest_value(compute, signature, sizes) <= _MOST_TERMS), fitting[0])
 
 
 def refusal(program: Program, values: Mapping[str, Number]) -> str:
@@ -126,3 +132,8 @@ def _parts(number: Any, element: Element) -> tuple[Number, ...]:
 
 def _largest_tensor(signature: Signature, values: Mapping[str, Number]) -> int:
     return max((math.prod(shape_of(tensor, values)) for tensor in signature.tensors), default=0)
+
+
+def _largest_value(compute: Computation | None, signature: Signature, values: Mapping[str, Number]) -> int:
+    steps = (compute and shapes_in(compute, signature, values)) or []
+    return max((math.prod(step.result) for step in steps), default=0)

@@ -1,4 +1,4 @@
-"""Scalar arguments of several numbers: pairs, complex numbers, lines and small arrays.
+"""Scalar arguments of several numbers: pairs, complex numbers, lines, small arrays and structs.
 
 An array is a view of a private array that nothing writes. A read at a known place becomes the argument's own number,
 so the array is made only for a body that indexes it at run time.
@@ -7,35 +7,34 @@ so the array is made only for a body that indexes it at run time.
 import math
 from collections.abc import Mapping, Sequence
 
-from cubebuild.frontend import views
-from cubebuild.frontend.values import Value
+from cubebuild.frontend import fields, views
+from cubebuild.frontend.values import Record, Value
 from cubebuild.ir import build, composites, walk
 from cubebuild.ir.constants import constant
 from cubebuild.ir.nodes import Access, Apply, Block, Declare, Expr, Load, Statement, Store, Subscript
 from cubebuild.ir.program import Parameter
 from cubebuild.ir.rewrite import BodyRewriter
-from cubebuild.ir.scalars import as_identifier, batched
+from cubebuild.ir.scalars import batched
 from cubebuild.ir.types import Element, Type
 from cubebuild.ir.variables import Kind, Role, Variable, named
 
 Contents = dict[Variable, Sequence[Expr]]  # of each array: its elements, row by row and lane by lane
 
 
-def elements_of(scalar: Parameter) -> list[Expr]:
-    """Of a scalar that is no struct, or of one of a struct's `fields`."""
-    numbers: list[Expr] = [named(Role.SCALAR, name, Type(each)) for name, each in scalar.scalars.items()]
-    element = scalar.type.element
-    return [composites.joined(a, b, element) for a, b in batched(numbers, 2)] if element.part else numbers
-
-
 def value_of(scalar: Parameter, index: Element, contents: Contents) -> Value:
-    """Adds to `contents`, if it is an array."""
-    elements, type = elements_of(scalar), scalar.type
-    if not (shape := scalar.lengths[:-1] if type.line else scalar.lengths):
-        return _item(elements, type)
-    array = Variable(Kind(Role.PRIVATE, as_identifier(scalar.name), len(contents), shape, use="argument"), type)
-    contents[array] = elements
-    return views.whole(array, [constant(length, index) for length in shape], index)
+    """Adds each array in it to `contents`."""
+    leaves = map(_elements_of, scalar.fields)
+
+    def value(name: str, type: Type, shape: tuple[int, ...]) -> Value:
+        if shape:
+            array = Variable(Kind(Role.PRIVATE, name, len(contents), shape, use="argument"), type)
+            contents.update({each: next(leaves) for each in fields.arrays_behind(array)})
+            return views.whole(array, [constant(length, index) for length in shape], index)
+        if (struct := type.element).is_struct:
+            return Record(struct, tuple(value(f"{name}.{each.name}", each.type, each.shape) for each in struct.fields))
+        return _item(next(leaves), type)
+
+    return value(scalar.name, scalar.type, scalar.lengths[: -1 if scalar.type.line else None])
 
 
 def with_contents(body: Block, contents: Contents, index: Element) -> Block:
@@ -49,6 +48,12 @@ def with_contents(body: Block, contents: Contents, index: Element) -> Block:
             place = Subscript(constant(position, index), constant(array.length, index), constant(1, index))
             start.append(Store(Access(array, (place,)), _item(lanes, array.type)))
     return (*start, *body)
+
+
+def _elements_of(leaf: Parameter) -> list[Expr]:
+    numbers: list[Expr] = [named(Role.SCALAR, name, Type(each)) for name, each in leaf.scalars.items()]
+    element = leaf.type.element
+    return [composites.joined(a, b, element) for a, b in batched(numbers, 2)] if element.part else numbers
 
 
 def _item(lanes: Sequence[Expr], type: Type) -> Expr:

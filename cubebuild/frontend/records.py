@@ -89,7 +89,7 @@ def copy_of_array(cx: Lowering, view: View, name: str, span: Span) -> View:
 
 
 def is_read_only(view: View) -> bool:
-    return all(array.role in (Role.INPUT, Role.TABLE) for array in view.arrays)
+    return all(array.role in (Role.INPUT, Role.TABLE) or array.kind.use == "argument" for array in view.arrays)
 
 
 def is_assignable(value: Value | LValue) -> TypeGuard[Place]:

@@ -1,5 +1,6 @@
 """Runs a whole program: each launch in turn, a batch of cubes at a time."""
 
+import math
 from collections.abc import Callable, Container, Hashable, Mapping
 from copy import copy
 
@@ -9,6 +10,7 @@ from cubebuild.arrays import Array, dtype_of, from_constants
 from cubebuild.ir import constants, walk
 from cubebuild.ir.order import Turn, turns
 from cubebuild.ir.program import Kernel, Parameter, Program, Signature
+from cubebuild.ir.scalars import owner_of
 from cubebuild.ir.structs import place_in
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.simulator.arithmetic import Arithmetic
@@ -73,8 +75,7 @@ def simulate(
     storages = {p.name: _storage(p, memory_of[p.name]) for p in signature.buffers}
     excerpt.prepare(storages)
     if watch:
-        placement = next(each.placement for each in signature.tensors if each.name == watch.tensor)
-        cell = cell_at(watch.index, tensors[watch.tensor].shape, [int(values[name]) for name in placement])
+        watched, cell = _watched(watch, signature, storages, values)
 
     bodies = [body_with(kernel.body, features, plane_dim) for kernel in program.kernels]
     with np.errstate(all="ignore"):
@@ -91,7 +92,7 @@ def simulate(
             _check_units(kernel, topology)
             parts = bound, topology, unread_locals(body) if chosen.delays_writes else None
             if watch:
-                memory: LaunchMemory = WatchedMemory(*parts, watch, storages[watch.tensor], cell, kernel.name)
+                memory: LaunchMemory = WatchedMemory(*parts, watch, watched, cell, kernel.name)
             else:
                 memory = LaunchMemory(*parts)
             if walk.has_fence(body):
@@ -111,6 +112,17 @@ def simulate(
     for parameter in signature.tensors:
         if parameter.is_output and excerpt.is_whole:
             _deliver(parameter, storages[parameter.name], tensors[parameter.name], values)
+
+
+def _watched(
+    watch: Watch, signature: Signature, storages: Mapping[str, Allocation], values: Mapping[str, Number]
+) -> tuple[Allocation, int]:
+    tensor = next(each for each in signature.tensors if each.name == owner_of(watch.tensor))
+    position = [field.name for field in tensor.fields].index(watch.tensor)
+    shape, rank = shape_of(tensor.fields[position], values), len(tensor.shape)
+    item = cell_at(watch.index[:rank], shape[:rank], [int(values[name]) for name in tensor.placement])
+    cell = item * math.prod(shape[rank:]) + cell_at(watch.index[rank:], shape[rank:], [])
+    return storages[tensor.name].leaves()[position], cell
 
 
 def bound_for(turn: Turn, signature: Signature, storages: Mapping[str, Allocation]) -> dict[str, Allocation]:

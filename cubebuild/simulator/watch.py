@@ -25,7 +25,7 @@ class Writer(NamedTuple):
 
 @dataclass
 class Watch:
-    tensor: str
+    tensor: str  # or one of its fields, as in `p.mass`
     index: tuple[int, ...]
     writes: int = 0
     last: Writer | None = None
@@ -65,7 +65,7 @@ class WatchedMemory(LaunchMemory):
         return found
 
     def _note(self, place: Location, units: Units, order: Array | slice, is_atomic: bool) -> None:
-        if place.storage is not self._watched:
+        if place.storage.data is not self._watched.data:
             return
         hits = (units.each(place.cells) == self._cell).reshape(units.size, -1).any(axis=1)
         if len(writers := units.index[order][hits[order]]):

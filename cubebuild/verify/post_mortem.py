@@ -60,7 +60,7 @@ def examine(
     for message, drawn, watch in () if fault else chain(_wrong_outputs(launch), _false_conditions(launch)):
         if message in messages:
             maps.append(drawn)
-            if replay and watch and watch.tensor in launch.buffers:
+            if replay and watch:
                 at, notes = messages.index(message), _replayed(launch, replay, watch, fresh, start + replay.seconds)
                 problems[at] = problems[at]._replace(notes=(*problems[at].notes, *notes))
     return Findings(problems, tuple(maps), time.process_time() - start)
