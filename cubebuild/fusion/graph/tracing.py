@@ -15,6 +15,7 @@ from cubebuild.fusion.graph.sorts import sorted_along
 from cubebuild.fusion.graph.views import shown
 from cubebuild.fusion.sizes import ONE, ZERO, Size, SymbolicShape, axis, product
 from cubebuild.ir.program import Parameter, Signature
+from cubebuild.ir.scalars import is_field
 from cubebuild.ir.types import F32, I32, I64, Element, carrier_of
 from cubebuild.spec.compute import computation as terms
 from cubebuild.spec.compute.computation import Computation, Step, Term
@@ -41,6 +42,9 @@ def trace(computation: Computation, signature: Signature) -> Graph:
         stored = computation.results[output.name]
         node, shape = tracer.operand(stored).node, tracer.declared_shape(output)
         graph.outputs[output.name] = views.fitted(graph, node, shape, f"`{output.name}`", stored.span)
+    loads = {name: graph[node].detail for name, node in graph.outputs.items() if graph[node].op == "load"}
+    kept = {name for name, source in loads.items() if is_field(name) and source == name}  # which need no store
+    graph.outputs = {name: node for name, node in graph.outputs.items() if name not in kept} or graph.outputs
     return graph
 
 
