@@ -67,6 +67,7 @@ _BY_NAMES = {
         Workload({"height": 2160, "width": 3840, "new_height": 720, "new_width": 1280}),
         Workload({"height": 720, "width": 1280, "new_height": 2160, "new_width": 3840}),
     ],
+    "stencil": [Workload({"depth": 256, "height": 256, "width": 256, "steps": 2})],
     "blur": [Workload({"height": 2160, "width": 3840, "radius": 6})],
     "spmv": [Workload({"rows": 1 << 18, "cols": 1 << 18, "entries": 1 << 22})],
     "fft": [Workload({"rows": 4096, "n": 1024})],

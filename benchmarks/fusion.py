@@ -6,7 +6,6 @@ fastest of PyTorch and the loops of bandwidth.c, over the graph's own arrays, di
 """
 
 import argparse
-import ctypes
 import itertools
 import os
 import statistics
@@ -19,7 +18,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from harness import THREADS, keep_freed_memory, race, report  # isort: skip
+from harness import THREADS, keep_freed_memory, memory_loop, race, report  # isort: skip
 
 import torch
 from _graphs import GRAPHS, INPUTS, Graph
@@ -45,11 +44,7 @@ def inputs_of(graph: Graph, sizes: Sizes) -> list[torch.Tensor]:
 
 def memory_loops(folder: Path, tensors: Sequence[torch.Tensor], example: torch.Tensor) -> list[Callable[[], object]]:
     """Each reads the matrices once, and writes one if the graph does. They use the widest vectors that there are."""
-    if not (library := folder / "bandwidth.so").exists():
-        options = "-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"
-        subprocess.run(["gcc", *options, "-o", library, Path(__file__).with_name("bandwidth.c")], check=True)
-    move, matrices = ctypes.CDLL(str(library)).move, [tensor for tensor in tensors if tensor.ndim == 2]
-    move.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_size_t, ctypes.c_int, ctypes.c_bool, ctypes.c_bool]
+    move, matrices = memory_loop(folder), [tensor for tensor in tensors if tensor.ndim == 2]
     a, b, *_ = *(each.data_ptr() for each in matrices), None
 
     def run(in_four_runs: bool, streams: bool) -> None:

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import statistics
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -29,6 +30,16 @@ def keep_freed_memory() -> None:
     M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
     ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
     ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
+
+
+def memory_loop(folder: Path) -> Callable[..., int]:
+    """`move` from bandwidth.c, which is built in this folder unless it is there already."""
+    if not (library := folder / "bandwidth.so").exists():
+        options = "-O3", "-march=native", "-fopenmp", "-shared", "-fPIC"
+        subprocess.run(["gcc", *options, "-o", library, Path(__file__).with_name("bandwidth.c")], check=True)
+    move = ctypes.CDLL(str(library)).move
+    move.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_size_t, ctypes.c_int, ctypes.c_bool, ctypes.c_bool]
+    return move
 
 
 def race(

@@ -1,16 +1,22 @@
 """`spmv`, `resize`, `blur` and `stencil` on `cpu`, against SciPy, Pillow and a copy.
 
 SciPy and Pillow have one thread, so it runs with one thread and then with all, unless CUBEBUILD_THREADS is set.
-Both sides allocate their results.
+Against those, both sides allocate their results.
 """
 
 import argparse
+import ctypes
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise, repeat
+from pathlib import Path
 
-from harness import THREADS, keep_freed_memory, race, report  # isort: skip
+from harness import THREADS, keep_freed_memory, memory_loop, race, report  # isort: skip
 
 import numpy as np
 from PIL import Image
@@ -95,7 +101,43 @@ def blur(rounds: int) -> None:
     compare("blur, RGB, 1280 x 720, sigma 2, over SciPy", with_scipy, lambda: kernel(x, 2, 6), 1, rounds)
 
 
-BENCHMARKS = {each.__name__: each for each in (spmv, resize, blur)}
+def stencil(rounds: int) -> None:
+    """A step reads the grid and writes it, as a copy does. The copies have as many threads, and as many steps."""
+    kernel, threads, steps = cubebuild.load("stencil", "cpu"), int(os.environ["CUBEBUILD_THREADS"]), 8
+    with tempfile.TemporaryDirectory() as folder:
+        move = memory_loop(Path(folder))
+
+    def measure(shape: tuple[int, int, int]) -> None:
+        x = RANDOM.random(shape, np.float32)
+        y, spare = np.empty_like(x), np.empty_like(x)
+        wanted = 0.3 * x[:3] + 0.1 * ndimage.correlate(x[:3], ndimage.generate_binary_structure(3, 1))
+        np.testing.assert_allclose(kernel(x, 0.4, 0.1, 1, y)[1, 1:-1, 1:-1], wanted[1, 1:-1, 1:-1], rtol=1e-5)
+        starts = [each.ctypes.data + -each.ctypes.data % 64 for each in (x, *[spare, y] * (steps // 2))]
+        share = (x.nbytes - 64) // threads
+
+        def with_memmove() -> None:
+            for source, target in pairwise(starts):
+                places = (range(start, start + threads * share, share) for start in (target, source))
+                list(pool.map(ctypes.memmove, *places, repeat(share)))
+
+        def with_loop(in_four_runs: bool) -> None:
+            for source, target in pairwise(starts):
+                move(source, None, target, x.nbytes - 64, threads, in_four_runs, True)
+
+        copies = {"memmove": with_memmove, "one run": partial(with_loop, False), "four runs": partial(with_loop, True)}
+        contenders = {"stencil": lambda: kernel(x, 0.4, 0.1, steps, y), **copies}
+        with ThreadPoolExecutor(threads) as pool:
+            seconds = race(contenders, rounds, repeats=1, apart=contenders.keys() - {"memmove"})
+        rates = {name: 2 * steps * x.nbytes / time / 1e9 for name, time in seconds.items()}
+        detail = ", ".join(f"{name} {rate:.1f} GB/s" for name, rate in rates.items())
+        what = f"stencil, {' x '.join(map(str, shape))}, over the best copy"
+        report(what, rates.pop("stencil") / max(rates.values()), at_least=0.8, detail=detail)
+
+    measure((128, 512, 512))
+    measure((301, 333, 355))
+
+
+BENCHMARKS = {each.__name__: each for each in (spmv, resize, blur, stencil)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

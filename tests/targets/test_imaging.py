@@ -49,3 +49,24 @@ def test_spmv_is_scipys_product(strategy):
     x[7] = np.inf  # which must reach no row but its own
     got = cubebuild.load("spmv", "cpu", variants={"strategy": strategy})(starts, columns, values, x)
     np.testing.assert_allclose(got, sparse.csr_array((values, columns, starts), (len(lengths), 500)) @ x, rtol=1e-12)
+
+
+def test_the_stencil_is_scipys_correlation_step_after_step():
+    stencil = cubebuild.load("stencil", "cpu")
+    weights = 0.11 * ndimage.generate_binary_structure(3, 1)
+    weights[1, 1, 1] = 0.3
+    # Several blocks each way, a sweep's narrowest rows and its widest, a grid that goes past the caches, and no sweep.
+    grids = {
+        (70, 131, 141): (1, 2, 7),
+        (5, 999, 17): (4,),
+        (5, 14, 4096): (8,),
+        (4, 1025, 1027): (2,),
+        (20, 9, 16): (3,),
+    }
+    for shape, counts in grids.items():
+        x = np.random.default_rng(0).random(shape, np.float32)
+        wanted = np.float64(x)
+        for steps in range(1, max(counts) + 1):
+            wanted[1:-1, 1:-1, 1:-1] = ndimage.correlate(wanted, weights)[1:-1, 1:-1, 1:-1]
+            if steps in counts:
+                assert np.abs(stencil(x, 0.3, 0.11, steps) - wanted).max() < 1e-6
