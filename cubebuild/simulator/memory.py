@@ -71,6 +71,16 @@ class Allocation:
             field = field_of(self.data, leaf)
             field[...] = each.data.reshape(field.shape)
 
+    def page(self, shape: tuple[int, ...]) -> None:
+        """Makes it stand for a far larger tensor, of this shape in items."""
+        self.shape, self.items, self.pages = shape, math.prod(shape), PageTable(len(self.data))
+        for leaf, each in self._leaves.items():
+            each.page((*shape, *leaf.shape))
+
+    def assume_written(self) -> None:
+        for each in (self, *self._leaves.values()):
+            each.written = None
+
     def reserve(self, cells: Array, copy: Span | None) -> None:
         """Puts the cells out of reach while a copy writes them, or with None frees them."""
         if self.incoming is None:

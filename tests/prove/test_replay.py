@@ -178,6 +178,46 @@ def test_a_fault_counts_only_if_the_skipped_cubes_of_an_earlier_launch_cannot_ma
     assert unproved(findings(TWO_LAUNCHES % store, "bounds", {"n": VAST})) == {"bounds": verdict}
 
 
+@pytest.mark.parametrize("n", [9, 2**29])
+def test_a_field_of_a_struct_holds_the_data_of_a_witness(findings, tmp_path, n):
+    more = (
+        f"structs: {{Node: {{fields: {{weight: f32, next: 'i32[2]'}}}}}}\nranges: {{p.next: [0, n]}}\nrequire: n >= {n}"
+    )
+    text = spec_text("y[p[n - 1].next[1]] = p[0].weight", "{p: 'in Node[n]', y: 'out f32[n]'}", ONE_UNIT, more)
+    finding = findings(text, "bounds", {"n": n}, data={"p.next": {2 * n - 1: n}})["bounds"]
+    assert f"index {n} is out of bounds for an axis of `y`" in finding.message
+    if n == 9:
+        assert_its_test_fails(tmp_path, text, finding)
+
+
+SWAPPING = """
+kernel: demo
+args: {y: 'out f32[n]'}
+strategies:
+  both:
+    temporaries: {old: 'i32[n]', new: 'i32[n]'}
+    launches:
+      step:
+        repeat: 2
+        swap: [[old, new]]
+        trip: t
+        launch: {cube_dim: 8, units: n}
+        body: |
+          if ABSOLUTE_POS < n:
+              new[ABSOLUTE_POS] = 1
+          if t == 1 and ABSOLUTE_POS == 0:
+              %s
+"""
+
+
+@pytest.mark.parametrize(("store", "verdict"), [("y[old[n // 2] - 1] = 0", "unknown"), ("y[n] = 0", "refuted")])
+def test_what_skipped_cubes_left_out_is_followed_through_a_swap(findings, store, verdict):
+    found = findings(SWAPPING % store, "bounds", {"n": VAST})
+    assert unproved(found) == {"bounds": verdict} and ("make up data" in found["bounds"].message) == (
+        verdict == "unknown"
+    )
+
+
 def test_what_a_proof_may_assume_of_ranges(tmp_path):
     args = "{a: 'in i32[n]', b: 'in u8[n]', c: i32, d: 'in i32[n]', x: 'in f32[n]', y: 'out f32[n]'}"
     ranges = "ranges: {a: [0, n - 1], b: 'randint(1, n)', c: [-inf, 2.5], d: 'cumsum(randint(0, 4))', x: [0, 1]}"

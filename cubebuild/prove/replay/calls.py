@@ -24,7 +24,7 @@ from cubebuild.verify.oracle import Oracle
 from cubebuild.verify.stress.data import Domain
 from cubebuild.verify.stress.probes import Discarded, Probe, Prober
 
-_ROOM = 1 << 22  # elements. A larger tensor is paged into an array of this length
+_ROOM = 1 << 24  # bytes. A larger tensor is paged into an array of this size
 _MOST_WRITTEN_OUT = 64  # elements of one input in a test
 _TEST_NAME = "found by prove"
 
@@ -77,10 +77,8 @@ class Caller:
         if not self.allows(values):
             return
         values = resolve_sizes(self.signature, {}, values)
-        shapes = {each.name: shape_of(each, values) for each in self.signature.buffers}
-        paged = {name: shape for name, shape in shapes.items() if math.prod(shape) > _ROOM}
-        if any(each.type.element.is_struct for each in self.signature.buffers if each.name in paged):
-            return  # the simulator pages no tensor of structs
+        shapes = ((each, shape_of(each, values)) for each in self.signature.buffers)
+        paged = {each.name: shape for each, shape in shapes if math.prod(shape) > _room_for(each)}
         probe = Probe(sizes, texts, _TEST_NAME)
         if not paged and (case := self._case(probe._replace(expects_nothing=True))):
             yield Call(values | case.values, probe, case.inputs)
@@ -95,7 +93,7 @@ class Caller:
         """Fresh ones, with the temporaries."""
         arrays = {}
         for whole in self.signature.buffers:
-            shape = (_ROOM,) if whole.name in call.paged else shape_of(whole, call.values)
+            shape = (_room_for(whole),) if whole.name in call.paged else shape_of(whole, call.values)
             arrays[whole.name] = np.zeros(shape, dtype_of(whole.type.element))
             for each in whole.fields:
                 name, element, array = each.name, each.type.element, field_of(arrays[whole.name], each.leaf)
@@ -143,6 +141,11 @@ class Caller:
         for position, number in pinned.items():
             text = f"where(arange({math.prod(shape)}) == {position}, {spelt(number)}, {text})"
         return f"{text}.reshape({', '.join(map(str, shape))})" if pinned and len(shape) > 1 else text
+
+
+def _room_for(tensor: Parameter) -> int:
+    """In elements. What the simulator keeps beside each takes more room than a narrow one does."""
+    return _ROOM // max(tensor.type.element.size, 4)
 
 
 def _nearest(number: Number, domain: Domain | None) -> Number:

@@ -5,7 +5,6 @@ finds *stale* values where they would have written, and so does the code after a
 fault counts only if it cannot depend on those.
 """
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -19,7 +18,6 @@ from cubebuild.simulator.excerpt import Excerpt
 from cubebuild.simulator.faults import Fault, FaultKind, fault
 from cubebuild.simulator.loops import Loops
 from cubebuild.simulator.memory import Allocation
-from cubebuild.simulator.pages import PageTable
 from cubebuild.simulator.topology import Batch, LaunchShape
 from cubebuild.support.diagnostics import NOWHERE
 
@@ -37,6 +35,7 @@ class Shortcuts(Excerpt):
         # By the identity of their data, since a tensor can have another name in the next launch.
         self._stale: set[int] = set()
         self._written_before: set[int] = set()
+        self._inputs: dict[str, int] = {}  # by field, as a call names them
         self._launches = 0
         self.most_units = self.most_trips = 0  # of a launch, and of a loop, with all that was left out
         # The rest are of the present launch.
@@ -58,14 +57,14 @@ class Shortcuts(Excerpt):
         return Dependence(self._body, self._names_of({self._inputs[name], *self._written_before})).decides(found)
 
     def prepare(self, tensors: Mapping[str, Allocation]) -> None:
-        self._inputs = {name: id(storage.data) for name, storage in tensors.items()}
+        self._inputs = {each.variable.label: id(whole.data) for whole in tensors.values() for each in whole.leaves()}
         self._stale = {self._inputs[name] for name in self._stale_inputs}
         for name, shape in self._call.paged.items():
             storage = tensors[name]
-            storage.shape = (*shape[:-1], shape[-1] // storage.variable.line_size)
-            storage.items, storage.pages = math.prod(storage.shape), PageTable(len(storage.data))
-            if pinned := self._call.pinned.get(name):
-                storage.data[storage.pages.packed(np.array(list(pinned)), NOWHERE)] = list(pinned.values())
+            storage.page((*shape[:-1], shape[-1] // storage.variable.line_size))
+            for each in storage.leaves():
+                if each.pages and (pinned := self._call.pinned.get(each.variable.label)):
+                    each.data[each.pages.packed(np.array(list(pinned)), NOWHERE)] = list(pinned.values())
 
     def launch(self, kernel: Kernel, body: Block, shape: LaunchShape, tensors: Mapping[str, Allocation]) -> LaunchShape:
         self._end_launch()
@@ -108,7 +107,7 @@ class Shortcuts(Excerpt):
                 self._written_before.add(id(storage.data))
             if name in written and name in stale:
                 self._stale.add(id(storage.data))
-                storage.written = None
+                storage.assume_written()
 
 
 class _CutLoops(Loops):
