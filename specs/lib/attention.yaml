@@ -158,7 +158,7 @@ functions: |
           if query < self.queries and column < self.width:
               beyond = self.beyond_finite(query, column, L)
               for lane in range(as_index(L)):
-                  if not is_finite(beyond)[lane]:
+                  if column + lane < self.width and not is_finite(beyond)[lane]:
                       self.o.put(0, query, column + lane, beyond[lane] * share)
 
   def long_run(factor, row, column, L):

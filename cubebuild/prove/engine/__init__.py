@@ -16,7 +16,6 @@ from cubebuild.prove.doubts import Doubt, Property, Ranges
 from cubebuild.prove.engine import witnesses as search
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.loops import Learnt, Unit
-from cubebuild.prove.engine.memory import key_of
 from cubebuild.prove.engine.prover import Prover, Question, Standpoint
 from cubebuild.prove.engine.races import TwoUnits
 from cubebuild.prove.engine.solver import Answer
@@ -93,7 +92,7 @@ def _builtins_in(body: Block) -> set[str]:
 
 
 def _written_in(body: Block) -> set[object]:
-    return {key_of(place.array) for each in walk.statements(body) for place in walk.writes(each)}
+    return {place.array.kind for each in walk.statements(body) for place in walk.writes(each)}
 
 
 def _suspects(launch: Launch, prover: Prover, only: Property | None) -> Iterator[_Suspect]:

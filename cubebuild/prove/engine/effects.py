@@ -31,6 +31,8 @@ class Effects(Memory, ABC):
         """Gives its result, where more is known of that than its type."""
         if isinstance(effect, effects.Prefetch):  # which is never out of bounds, as it reads nothing
             return None
+        if isinstance(effect, effects.Fence):  # what it orders is not followed, so those accesses stay in doubt
+            return None
         if isinstance(effect, effects.Atomic):
             type = effect.place.array.type.scalar
             place = self.locate(effect.place, type)

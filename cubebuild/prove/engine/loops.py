@@ -87,9 +87,8 @@ class Unit(Execution):
         terms, entry, outer, left = self.terms, self.point(), self.loops, self.left
         before, carried = dict(self.locals), [each for each in _changed_in(loop.body) if each.kind in self.locals]
         leaving = self._learnt.get((id(loop), None), PLAIN)
-        counting = terms.traits(*bounds) if bounds else leaving
         self.loops = (*outer, len(terms.nodes))
-        trip = terms.unknown((0, self._most_trips(bounds)), Traits(is_data=counting.is_data), self.loops)
+        trip = terms.unknown((0, self._most_trips(bounds)), PLAIN, self.loops)
 
         for each in carried:
             traits = traits_of(terms, before[each.kind]) | self._learnt.get((id(loop), each.kind), PLAIN)
@@ -166,7 +165,7 @@ class Unit(Execution):
         return self.terms.all(*self.path[len(entered) :])
 
     def _like(self, value: Value, more: Traits) -> Value:
-        terms, traits = self.terms, traits_of(self.terms, value) | more
+        terms, traits = self.terms, traits_of(self.terms, value) | Traits(more.varies)
         if isinstance(value, Opaque):
             return Opaque(traits)
         lanes = tuple(

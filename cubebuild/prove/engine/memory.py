@@ -6,6 +6,7 @@ from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from cubebuild.ir.nodes import Access, Load
+from cubebuild.ir.structs import dense
 from cubebuild.ir.tiles import EVERY
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role, Variable
@@ -39,10 +40,6 @@ class Place(NamedTuple):
     span: Span
 
 
-def key_of(array: Variable) -> object:
-    return array.kind
-
-
 class Memory(Evaluator, ABC):
     def __init__(self, launch: Launch, written: Container[object], ranges: Ranges) -> None:
         """`written` has the arrays that this launch writes, and `ranges` only tensors that no launch does."""
@@ -59,7 +56,7 @@ class Memory(Evaluator, ABC):
         traits = self.terms.traits(place.offset, place.lane or ZERO)
         if array.role is Role.PRIVATE:
             return self.unknown(load.type, OWN | DATA)
-        if key_of(array) in self._written or array.role is Role.SHARED:
+        if array.kind in self._written or array.role is Role.SHARED:
             # Units of a cube that read one cell here agree on it, or else a write races with one of them.
             return self.unknown(load.type, traits | Traits(Varies.CUBE, is_data=True))
         if not is_followed(array.element):
@@ -90,7 +87,7 @@ class Memory(Evaluator, ABC):
         return value
 
     def locate(self, access: Access, type: Type) -> Place:
-        array, terms = access.array, self.terms
+        access, array, terms = dense(access), access.array, self.terms
         subscripts = [Step(*map(self.number, (each.index, each.extent, each.stride))) for each in access.subscripts]
         run = type.lanes if array.type.line is None else 1
         lane = None if access.lane is None else self.number(access.lane)
@@ -109,7 +106,7 @@ class Memory(Evaluator, ABC):
         Cells beyond the tile are left alone, so `within` is false of them.
         """
         terms, subscripts, position, agreed, inside = self.terms, [], list[Poly](), [*corner], TRUE
-        for each in tile.subscripts:
+        for each in dense(tile).subscripts:
             index, extent, stride = map(self.number, (each.index, each.extent, each.stride))
             agreed += (index, extent, stride)
             if each.index == EVERY and shape:
@@ -145,12 +142,14 @@ class Memory(Evaluator, ABC):
         """In items."""
         if not array.has_length:
             return tuple(map(Poly.of, array.kind.shape))
+        if leaf := array.kind.leaf:
+            return (*self.launch.shapes[array.name], *map(Poly.of, leaf.shape)) or (ONE,)
         *outer, last = self.launch.shapes[array.name] or (ONE,)
         return *outer, self.terms.divide(last, Poly.of(array.line_size))[0]
 
     def touch(self, place: Place, type: Type, *, writes: bool, is_atomic: bool = False, **more: Any) -> None:
         array = place.array
-        if key_of(array) not in self._written or not array.is_in_memory or not self.is_reached:
+        if array.kind not in self._written or not array.is_in_memory or not self.is_reached:
             return
         lane = self.terms.unknown((0, type.lanes - 1), OWN, self.loops) if type.lanes > 1 else place.lane or ZERO
         indices = place.indices
@@ -159,7 +158,7 @@ class Memory(Evaluator, ABC):
         cell = place.offset * array.line_size + lane
         is_shared, shape = array.role is Role.SHARED, self._shape_of(array)
         touch = Touch(
-            key_of(array),
+            array.kind,
             array.name,
             is_shared,
             writes,

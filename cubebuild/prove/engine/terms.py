@@ -89,7 +89,10 @@ class Terms:
         number = self._numbers.setdefault((op, args), len(self.nodes))
         if number == len(self.nodes):
             operands = args[1:] if op == "read" else args
-            self.nodes.append(Node(op, args, self.traits(*operands) | traits, self.unknowns(*operands)))
+            traits |= self.traits(*operands)
+            if op == "choose":  # a position is still one if data decides which, as in a binary search
+                traits = traits._replace(is_data=self.traits(*args[1:]).is_data)
+            self.nodes.append(Node(op, args, traits, self.unknowns(*operands)))
         return number
 
     def _atom(self, op: str, interval: Interval, *args: Any, traits: Traits = PLAIN) -> Poly:

@@ -16,7 +16,7 @@ args:
   scale: f32
   o: out T[batch, heads, queries, width]
 
-require: [key_heads > 0, heads % key_heads == 0, keys > 0, width <= 256]
+require: [key_heads > 0, heads % key_heads == 0, keys > 0, queries + keys <= 2**30, width <= 256]
 
 compute: |
   shared_head = arange(heads) // (heads // key_heads)

@@ -22,7 +22,7 @@ args:
 
 require:
   - min(stride, dilation, groups, height, width, kh, kw) > 0
-  - padding >= 0
+  - stride <= 2**18 and dilation <= 2**18 and 0 <= padding <= 2**18
   - channels % groups == 0
   - filters % groups == 0
   - height + 2 * padding > dilation * (kh - 1)

@@ -13,8 +13,8 @@ args:
   y: out T[batch, channels, (height + 2 * padding - window) // stride + 1, (width + 2 * padding - window) // stride + 1]
 
 require:
-  - stride > 0
-  - window > 0
+  - 0 < stride <= 2**15
+  - 0 < window <= 2**15
   - 0 <= 2 * padding <= window
   - min(height, width) >= max(window - 2 * padding, 1)
 
