@@ -181,8 +181,8 @@ def test_a_right_body_is_proved_and_a_wrong_one_is_not(name):
 def test_a_witness_has_the_smallest_sizes_and_the_units():
     [doubt] = doubts_of("if 100 <= ABSOLUTE_POS < n:\n  y[{}] = 0", {}, "min(ABSOLUTE_POS, 200)")
     witness = doubt.witnesses[0]
-    assert witness.values["n"] == 202
-    assert {each.cube[0] * 8 + each.position[0] for each in witness.units} == {200, 201}
+    assert witness.values["n"] == 209  # the first at which two cubes write y[200]
+    assert sorted(each.cube for each in witness.units) == [(25, 0, 0), (26, 0, 0)]
 
 
 def test_with_no_time_nothing_that_needs_the_solver_is_proved():

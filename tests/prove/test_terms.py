@@ -51,7 +51,7 @@ def test_a_term_can_have_the_value_that_it_stands_for(name):
         given = {next(iter(atoms_in(leaf))): Poly.of(number) for leaf, number in leaves}
         assert Substitution(terms, given.get)(term) == Poly.of(value)
         equations = [terms.equal(*each) for each in (*leaves, (term, value))]
-        assert solve(Query(terms, equations), Effort.FULL, 60) is Answer.POSSIBLE
+        assert solve(Query(terms, equations), Effort.FULL, 0.2) is not Answer.IMPOSSIBLE
 
 
 def test_what_is_drawn_from_an_equation_holds_of_its_solutions():

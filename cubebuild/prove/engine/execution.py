@@ -29,7 +29,7 @@ from cubebuild.prove.engine.effects import Effects
 from cubebuild.prove.engine.expressions import DATA
 from cubebuild.prove.engine.memory import OWN
 from cubebuild.prove.engine.terms import FALSE, PLAIN, Condition, Term
-from cubebuild.prove.engine.values import Opaque, Value, chosen, traits_of
+from cubebuild.prove.engine.values import Opaque, Value, chosen, lanes_of, traits_of
 
 RESULT = Kind(Role.MUTABLE, "the result")
 
@@ -93,8 +93,9 @@ class Execution(Effects, ABC):
             case Assign():
                 self._assign(statement)
             case Store(access, value):
-                self.evaluate(value)
-                self.touch(self.locate(access, value.type), value.type, writes=True)
+                lanes = lanes_of(self.evaluate(value))
+                stored = lanes if value.type.element.is_int else None
+                self.touch(self.locate(access, value.type), value.type, writes=True, stored=stored)
             case If():
                 self._branch(statement)
             case Range() | While():

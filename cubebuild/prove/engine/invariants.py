@@ -93,7 +93,7 @@ def _hoped_for(terms: Terms, loop: Induction) -> Iterator[Condition]:
     """What the body needs, and above all what it asserts, may be an invariant itself."""
     for each in terms.conjuncts(loop.goes_on):
         if (slack := terms.inequality(each)) is not None:
-            yield terms.not_negative(slack + 1)
+            yield terms.any(terms.at_most(atom(loop.trip), 0), terms.not_negative(slack + 1))
     for obligation in loop.obligations:
         if obligation.property is not Property.OVERFLOW:
             yield from terms.conjuncts(obligation.goal)

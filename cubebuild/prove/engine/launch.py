@@ -5,7 +5,10 @@ import math
 from collections.abc import Container
 from functools import reduce
 
-from cubebuild.ir.program import MOST_CUBES, Grid, Program
+from cubebuild.ir import walk
+from cubebuild.ir.nodes import Block
+from cubebuild.ir.program import MOST_CUBES, Grid, Signature
+from cubebuild.ir.variables import Role
 from cubebuild.prove.doubts import Ranges
 from cubebuild.prove.engine.arithmetic import EXACT, compare, exactly
 from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, ZERO, Condition, Term, Terms, Traits, Varies
@@ -23,11 +26,11 @@ class _Unsupported(Exception):
 
 
 class Launch:
-    def __init__(
-        self, terms: Terms, program: Program, grid: Grid, plane_dim: int, ranges: Ranges, builtins: Container[str]
-    ) -> None:
-        """`builtins` are those that the body reads."""
-        self.terms, self.signature, self.grid, self.plane_dim = terms, program.signature, grid, plane_dim
+    def __init__(self, signature: Signature, grid: Grid, body: Block, plane_dim: int, ranges: Ranges) -> None:
+        """`ranges` has only tensors whose elements stay within them."""
+        self.terms, self.signature, self.grid, self.plane_dim, self.ranges = Terms(), signature, grid, plane_dim, ranges
+        self.written = {place.array.kind for each in walk.statements(body) for place in walk.writes(each)}
+        self.has_fence = walk.has_fence(body)
         self.known: list[Condition] = []
         self.values: dict[str, Term] = {}  # the sizes, and the scalars that are integers or bools
         self._builtins: dict[str, Poly] = {"PLANE_DIM": Poly.of(plane_dim)}
@@ -35,7 +38,8 @@ class Launch:
         self.shapes = {each.name: tuple(map(self.number, each.shape)) for each in self.signature.buffers}
         self.strides: list[Poly] = []
         self._limit_tensors()
-        self._place_unit(builtins)
+        self._choose_trips()
+        self._place_unit({each.name for each in walk.variables(body, Role.BUILTIN)})
 
     def builtin(self, name: str) -> Poly:
         if name not in self._builtins:
@@ -99,10 +103,18 @@ class Launch:
             if tensor.placement:  # a body reaches such a tensor only by its indices, so a dense one stands for any
                 self.values |= zip(tensor.placement, (stride, ZERO, *reversed(strides)), strict=True)
 
+    def _choose_trips(self) -> None:
+        for name, formula in self.grid.trips:
+            count = self.number(formula)
+            last = min(self.terms.interval(count)[1] - 1, int(self.signature.index_type.max))
+            self.values[name] = trip = self._below(last, Varies.LAUNCH)
+            self.known.append(self.terms.less(trip, count))
+
     def _place_unit(self, used: Container[str]) -> None:
         terms, most = self.terms, int(self.signature.index_type.max)
         for axis, units, cubes in zip("XYZ", self.grid.cube_dim, self.grid.cubes, strict=True):
-            count = self.number(cubes)
+            is_counted = self.grid.indirect is not None and cubes.constant is None  # by an earlier launch
+            count = terms.unknown((1, MOST_CUBES)) if is_counted else self.number(cubes)
             last_cube = min(terms.interval(count)[1], MOST_CUBES) - 1
             cube, unit = self._below(last_cube, Varies.CUBE), self._below(units - 1, Varies.UNIT)
             self._builtins |= {

@@ -1,12 +1,11 @@
 """A loop is run for one arbitrary trip. Each variable that it changes is an unknown there, held by invariants."""
 
-from collections.abc import Container
 from typing import NamedTuple
 
 from cubebuild.ir import effects, walk
 from cubebuild.ir.nodes import Block, Declare, Jump, Range, Return, While
 from cubebuild.ir.variables import Kind, Variable
-from cubebuild.prove.doubts import Property, Ranges
+from cubebuild.prove.doubts import Property
 from cubebuild.prove.engine.cursor import Path
 from cubebuild.prove.engine.execution import RESULT, Execution, State
 from cubebuild.prove.engine.invariants import Induction, facts_about
@@ -32,8 +31,8 @@ class _Bounds(NamedTuple):
 class Unit(Execution):
     """Traits at a loop's head depend on the rest of the loop. So a body is run until it adds nothing to `learnt`."""
 
-    def __init__(self, launch: Launch, written: Container[object], ranges: Ranges, learnt: Learnt) -> None:
-        super().__init__(launch, written, ranges)
+    def __init__(self, launch: Launch, learnt: Learnt) -> None:
+        super().__init__(launch)
         self.left, self.arrivals = {"return": []}, {}
         self._learnt, self.has_learnt = learnt, False
 

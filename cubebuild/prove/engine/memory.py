@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cubebuild.ir.nodes import Access, Load
@@ -10,9 +10,8 @@ from cubebuild.ir.structs import dense
 from cubebuild.ir.tiles import EVERY
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role, Variable
-from cubebuild.prove.doubts import Property, Ranges
+from cubebuild.prove.doubts import Property
 from cubebuild.prove.engine.expressions import DATA, Evaluator
-from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.terms import ONE, TRUE, ZERO, Condition, Traits, Varies
 from cubebuild.prove.engine.trace import Touch
 from cubebuild.prove.engine.values import Value, is_followed
@@ -41,11 +40,6 @@ class Place(NamedTuple):
 
 
 class Memory(Evaluator, ABC):
-    def __init__(self, launch: Launch, written: Container[object], ranges: Ranges) -> None:
-        """`written` has the arrays that this launch writes, and `ranges` only tensors that no launch does."""
-        super().__init__(launch)
-        self._written, self._ranges = written, ranges
-
     def load(self, load: Load) -> Value:
         array = load.access.array
         if array.role is Role.MATRIX:
@@ -56,9 +50,11 @@ class Memory(Evaluator, ABC):
         traits = self.terms.traits(place.offset, place.lane or ZERO)
         if array.role is Role.PRIVATE:
             return self.unknown(load.type, OWN | DATA)
-        if array.kind in self._written or array.role is Role.SHARED:
+        if array.kind in self.launch.written or array.role is Role.SHARED:
             # Units of a cube that read one cell here agree on it, or else a write races with one of them.
-            return self.unknown(load.type, traits | Traits(Varies.CUBE, is_data=True))
+            return self.unknown(
+                load.type, traits | Traits(Varies.UNIT if self.launch.has_fence else Varies.CUBE) | DATA
+            )
         if not is_followed(array.element):
             return self.unknown(load.type, traits)
         first = place.offset * array.line_size + (place.lane or ZERO)
@@ -76,7 +72,7 @@ class Memory(Evaluator, ABC):
                 return Poly.of(items[cell.constant % len(items)])
             return terms.read(array, cell, (min(items), max(items)))
         low, high = (
-            None if end is None else self.launch.number(end) for end in self._ranges.get(array.name, (None, None))
+            None if end is None else self.launch.number(end) for end in self.launch.ranges.get(array.name, (None, None))
         )
         whole = range_of(array.element)
         low, high = Poly.of(whole[0]) if low is None else low, Poly.of(whole[1]) if high is None else high
@@ -149,7 +145,7 @@ class Memory(Evaluator, ABC):
 
     def touch(self, place: Place, type: Type, *, writes: bool, is_atomic: bool = False, **more: Any) -> None:
         array = place.array
-        if array.kind not in self._written or not array.is_in_memory or not self.is_reached:
+        if array.kind not in self.launch.written or not array.is_in_memory or not self.is_reached:
             return
         lane = self.terms.unknown((0, type.lanes - 1), OWN, self.loops) if type.lanes > 1 else place.lane or ZERO
         indices = place.indices

@@ -36,7 +36,7 @@ class _Premise(NamedTuple):
 
 class Prover:
     def __init__(self, launch: Launch, trace: Trace, seconds: float) -> None:
-        self._launch, self.terms, self.trace, self.seconds = launch, launch.terms, trace, seconds
+        self.launch, self.terms, self.trace, self.seconds = launch, launch.terms, trace, seconds
         self._strides = list(dict.fromkeys(launch.strides))
         self._settled: dict[Fact, bool] = {}
         self._proved: dict[Condition, list[Point]] = {}  # goals, and the points at which they hold
@@ -80,8 +80,8 @@ class Prover:
                     return holds(rest + extent * borrow) and by_axes(whole - borrow, extents[:axis])
             return value is not whole_slack and holds(value)
 
-        largest, curved = self._launch.signature.largest_size, [each for each in slack.terms if len(each) > 1]
-        for shape in dict.fromkeys(self._launch.shapes.values()):
+        largest, curved = self.launch.signature.largest_size, [each for each in slack.terms if len(each) > 1]
+        for shape in dict.fromkeys(self.launch.shapes.values()):
             volume = math.prod(shape, start=ONE)
             factors = {each for monomial in volume.terms for each in monomial}
             if all(sum(each not in factors for each in monomial) <= 1 for monomial in curved):

@@ -67,6 +67,7 @@ class Touch(NamedTuple):
     cell: Poly  # in scalars from the array's start. For a line, it has an unknown that picks any lane
     shape: tuple[Poly, ...]  # the array's, in scalars
     indices: tuple[Poly, ...] | None  # the same along each axis, where the access keeps them apart
+    stored: tuple[Poly, ...] | None = None  # the lanes of an integer that a plain store writes
     # A tile's cells are dealt out to the units of a team: its scope, what decides the deal, and the place in the tile.
     deal: tuple[Varies, object, tuple[Poly, ...]] | None = None
     awaits: tuple[object, Poly] | None = None  # for a background copy, the barrier that tells when it is done

@@ -73,8 +73,9 @@ class _Search:
                 data.setdefault(array.name, {})[value(node.args[1])] = value(atom(number))
         places = ([*map(value, each)] for each in self._places)
         units = tuple(Unit((x, y, z), (u, v, w)) for x, y, z, u, v, w in places)
-        placements = {name for tensor in self._launch.signature.tensors for name in tensor.placement}
-        values = {name: value(term) for name, term in self._launch.values.items() if name not in placements}
+        implied = {name for tensor in self._launch.signature.tensors for name in tensor.placement}
+        implied |= {name for name, _ in self._launch.grid.trips}
+        values = {name: value(term) for name, term in self._launch.values.items() if name not in implied}
         return Witness(values, self._launch.plane_dim, units, data)
 
     def _z3(self, term: Term) -> z3.ExprRef:
