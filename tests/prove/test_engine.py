@@ -93,7 +93,8 @@ CASES = {
         {"0": RACES},
     ),
     "a tree": (
-        "s = shared(f32, 64)\nh = 32\nwhile h > 0:\n  if UNIT_POS < h:\n    s[UNIT_POS] += s[UNIT_POS + h]\n  {}\n  h //= 2",
+        "s = shared(f32, 64)\nh = 32\nwhile h > 0:\n  if UNIT_POS < h:\n"
+        "    s[UNIT_POS] += s[UNIT_POS + h]\n  {}\n  h //= 2",
         {"launch": ONE_CUBE},
         "sync_cube()",
         {"pass": RACES},
@@ -121,7 +122,8 @@ CASES = {
         {"2": BOUNDS},
     ),
     "a stated invariant": (
-        "a, b = 0, n\nfor i in range(n):\n  assert {}\n  y[a + b - 1] = 0\n  if x[i] > 0 and b > 0:\n    a += 1\n    b -= 1",
+        "a, b = 0, n\nfor i in range(n):\n  assert {}\n  y[a + b - 1] = 0\n"
+        "  if x[i] > 0 and b > 0:\n    a += 1\n    b -= 1",
         {"launch": ONE_UNIT},
         "a + b == n and 0 <= b <= n",
         {"a + b == n and b > 1": ASSERTIONS},

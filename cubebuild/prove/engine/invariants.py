@@ -3,11 +3,12 @@
 That is Flanagan and Leino's Houdini: `Prover` withdraws guesses until those that are left prove each other.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cubebuild.prove.doubts import Property
-from cubebuild.prove.engine.terms import TRUE, ZERO, Condition, Substitution, Term, Terms, atom, atoms_in
+from cubebuild.prove.engine.terms import TRUE, ZERO, Condition, Substitution, Term, Terms, atom
 from cubebuild.prove.engine.trace import Fact, Obligation, Point
 from cubebuild.symbolic.polynomial import Poly
 
@@ -68,7 +69,7 @@ def _bounds_on(terms: Terms, loop: Induction, value: Poly, first: Poly, followin
         terms.less(ZERO, value),
     )
     earlier, earliest = (Substitution(terms, {loop.trip: each}.get) for each in (trip - 1, ZERO))
-    for outcome in _outcomes(terms, following)[:_MOST_OUTCOMES]:
+    for outcome in itertools.islice(terms.outcomes(following), _MOST_OUTCOMES):
         if _depends_only_on(terms, loop, outcome, {loop.trip}):
             is_first = terms.equal(value, first)
             for limit in (terms.at_most(value, earlier(outcome)), terms.at_most(earlier(outcome), value)):
@@ -78,15 +79,6 @@ def _bounds_on(terms: Terms, loop: Induction, value: Poly, first: Poly, followin
             low, high = terms.interval(outcome - value)
             yield terms.at_most(value, first + trip * max(high, 0))
             yield terms.at_most(first + trip * min(low, 0), value)
-
-
-def _outcomes(terms: Terms, value: Poly) -> list[Poly]:
-    """What it can be, by the branches that were taken."""
-    for each in atoms_in(value):
-        node = terms.nodes[each]
-        if node.op in ("choose", "minimum", "maximum") and value == atom(each):
-            return [outcome for side in node.args[-2:] for outcome in _outcomes(terms, side)[:_MOST_OUTCOMES]]
-    return [value]
 
 
 def _hoped_for(terms: Terms, loop: Induction) -> Iterator[Condition]:

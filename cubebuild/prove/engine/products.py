@@ -85,6 +85,19 @@ class Products:
                     self._factorings[key] = key[0] * stride
 
 
+def size_lemmas(terms: Terms, products: Sequence[Monomial]) -> Iterator[Condition]:
+    """A product of sizes is zero if one of them is, and if none is, it is no less than any part of it."""
+    sizes = [each for each in products if all(terms.intervals[factor][0] >= 0 for factor in each)]
+    for monomial in sizes:
+        whole = Poly({monomial: 1})
+        for factor in monomial:
+            yield terms.implies(terms.at_most(atom(factor), 0), terms.at_most(whole, 0))
+        for part in (Poly({each: 1}) for each in (*sizes, *zip(monomial)) if len(each) < len(monomial)):
+            for others in whole.divided(part)[0].terms:
+                are_positive = terms.all(*(terms.less(ZERO, atom(each)) for each in others))
+                yield terms.implies(are_positive, terms.at_most(part, whole))
+
+
 def division_lemmas(terms: Terms, nodes: Sequence[int]) -> Iterator[Condition]:
     """A share `whole * part // parts` is at most the whole, and division by one number keeps an order."""
     quotients = [each for each in nodes if terms.nodes[each].op == "quotient"]

@@ -1,17 +1,20 @@
 """Decides whether a unit, or a pair of them, can meet some conditions, from the facts of a trace."""
 
-import math
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from cubebuild.prove.engine.axes import along_axes
 from cubebuild.prove.engine.digits import intervals_on
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.products import is_linear
 from cubebuild.prove.engine.query import Query
 from cubebuild.prove.engine.solver import Answer, Effort, solve
-from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, Condition, Substitution
+from cubebuild.prove.engine.terms import FALSE, TRUE, Condition, Substitution, atom
 from cubebuild.prove.engine.trace import Fact, Point, Trace
 from cubebuild.symbolic.polynomial import Poly
+
+_MOST_SPLITS, _MOST_CASES = 2, 6
 
 
 class Standpoint(NamedTuple):
@@ -44,8 +47,15 @@ class Prover:
 
     def holds(self, point: Point, goal: Condition, effort: Effort = Effort.FULL) -> Answer:
         """IMPOSSIBLE means that the goal cannot fail."""
-        parts = [each for each in self.terms.conjuncts(goal) if not self._is_evident(each, point)]
-        return self._holds(point, [each for each in parts if not self._holds_by_parts(point, each)], effort)
+
+        def by_axes(each: Condition, effort: Effort) -> bool:
+            ways = along_axes(self.launch, each, lambda value: self._is_evident(self.terms.not_negative(value), point))
+            return any(all(self._holds(point, [part], effort) is Answer.IMPOSSIBLE for part in way) for way in ways)
+
+        goals = [each for each in self.terms.conjuncts(goal) if not self._is_evident(each, point)]
+        for attempt in (Effort.LINEAR, Effort.LEMMAS)[: 1 + (effort is not Effort.LINEAR)]:
+            goals = [each for each in goals if not by_axes(each, attempt)]
+        return self._holds(point, goals, effort)
 
     def _holds(self, point: Point, goals: list[Condition], effort: Effort) -> Answer:
         goals = [each for each in goals if not self._is_evident(each, point)]
@@ -53,42 +63,6 @@ class Prover:
         for each in goals if answer is Answer.IMPOSSIBLE else ():
             self._proved.setdefault(each, []).append(point)
         return answer
-
-    def _holds_by_parts(self, point: Point, goal: Condition) -> bool:
-        """Takes an inequality about an offset apart, into one for each axis, which has no products.
-
-        `q * n + r` is not negative if q and r are not, or if `q >= 1` and `r >= -n`. A limit that no tensor's size
-        exceeds may first be replaced by such a size.
-        """
-        slack = self.terms.inequality(goal)
-        if slack is None or is_linear(slack):
-            return False
-
-        def holds(value: Poly) -> bool:
-            return self._holds(point, [self.terms.not_negative(value)], Effort.LINEAR) is Answer.IMPOSSIBLE
-
-        def by_axes(value: Poly, extents: Sequence[Poly]) -> bool:
-            for axis in reversed(range(len(extents))):
-                whole, rest = value.divided(extent := extents[axis])
-                if extent.constant is None and whole.constant is None:
-                    borrow = (
-                        0
-                        if self._is_evident(self.terms.not_negative(rest), point)
-                        or not any(each < 0 for each in rest.terms.values())
-                        else 1
-                    )
-                    return holds(rest + extent * borrow) and by_axes(whole - borrow, extents[:axis])
-            return value is not whole_slack and holds(value)
-
-        largest, curved = self.launch.signature.largest_size, [each for each in slack.terms if len(each) > 1]
-        for shape in dict.fromkeys(self.launch.shapes.values()):
-            volume = math.prod(shape, start=ONE)
-            factors = {each for monomial in volume.terms for each in monomial}
-            if all(sum(each not in factors for each in monomial) <= 1 for monomial in curved):
-                whole_slack = slack - largest + volume if slack.terms.get((), 0) >= largest else slack
-                if by_axes(whole_slack, shape):
-                    return True
-        return False
 
     def ask(self, question: Question, effort: Effort = Effort.FULL) -> Answer:
         if self.terms.all(*question.conditions) == FALSE:
@@ -117,7 +91,23 @@ class Prover:
         return self._solve(question.conditions, self._relevant(question, premises), effort)
 
     def _solve(self, conditions: Sequence[Condition], premises: list[_Premise], effort: Effort) -> Answer:
-        query = Query(self.terms, [*conditions, *(each.condition for each in premises)])
+        return self._by_cases([*conditions, *(each.condition for each in premises)], effort, _MOST_SPLITS)
+
+    def _by_cases(self, conditions: list[Condition], effort: Effort, splits: int) -> Answer:
+        """A factor that can only be one of a few numbers, such as the size of a tile, is given each in turn."""
+        terms, query = self.terms, Query(self.terms, conditions)
+        factors = sorted({each for monomial in query.products for each in monomial}) if effort is Effort.FULL else []
+        for factor in factors if splits else ():
+            cases = [*itertools.islice(terms.outcomes(atom(factor)), _MOST_CASES + 1)]
+            if 1 < len(cases) <= _MOST_CASES and all(each.constant is not None for each in cases):
+                for case in dict.fromkeys(cases):
+                    given = Substitution(terms, {factor: case}.get, any_atom=True)
+                    answer = self._by_cases(
+                        [terms.equal(atom(factor), case), *map(given, conditions)], effort, splits - 1
+                    )
+                    if answer is not Answer.IMPOSSIBLE:
+                        break
+                return answer
         return solve(query, effort, self.seconds, self._strides)
 
     def _premises(self, question: Question) -> list[_Premise]:

@@ -12,11 +12,11 @@ from functools import cache
 
 import z3
 
-from cubebuild.prove.engine.products import Products, Solution, division_lemmas
+from cubebuild.prove.engine.products import Products, Solution, division_lemmas, size_lemmas
 from cubebuild.prove.engine.query import Query
 from cubebuild.symbolic.polynomial import Poly
 
-_MOST_WIDENINGS = 2
+_MOST_ROUNDS, _MOST_WIDENINGS = 12, 2
 _MOST_REMEMBERED = 20_000
 
 
@@ -70,11 +70,14 @@ _constant = cache(z3.Int)
 
 def _solve(query: Query, effort: Effort, deadline: float, strides: Sequence[Poly]) -> Answer:
     session, exact = Session(query, is_linear=True), query.multiplied()
-    query.add(division_lemmas(query.terms, list(query.nodes)) if query.products else ())
+    if query.products:
+        query.add([*size_lemmas(query.terms, query.products), *division_lemmas(query.terms, list(query.nodes))])
     if effort is Effort.LINEAR:
         return session.check(deadline)
     halfway, products, widenings = (time.monotonic() + deadline) / 2, None, 0
-    while (answer := session.check(halfway)) is Answer.POSSIBLE:
+    for _ in range(_MOST_ROUNDS):
+        if (answer := session.check(halfway)) is not Answer.POSSIBLE:
+            break
         solution = session.solution()
         if all(solution[each] == math.prod(solution[factor,] for factor in each) for each in query.products):
             return answer

@@ -5,7 +5,7 @@ node's number, and so is a condition, whose negation is the negative number. Int
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -182,6 +182,15 @@ class Terms:
             test, then, otherwise = -test, otherwise, then
         (a, b), (c, d) = self.interval(then), self.interval(otherwise)
         return self._atom("choose", (min(a, c), max(b, d)), test, then, otherwise)
+
+    def outcomes(self, value: Poly) -> Iterator[Poly]:
+        """What it can be, by the branches that are taken. Shared parts can make these very many."""
+        only = next(iter(atoms_in(value)), 0)
+        if self.nodes[only].op in ("choose", "minimum", "maximum") and value == atom(only):
+            for side in self.nodes[only].args[-2:]:
+                yield from self.outcomes(side)
+        else:
+            yield value
 
     def minimum(self, a: Poly, b: Poly) -> Poly:
         if abs(test := self.at_most(a, b)) == TRUE or self.at_most(b, a) == TRUE:

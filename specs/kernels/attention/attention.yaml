@@ -91,7 +91,7 @@ strategies:
     default_on: gpu
     default_with: supports("mma", T)
     targets: [cuda, hip]
-    require: [T.bits == 16, PLANE_DIM == 32 or PLANE_DIM == 64, width <= 64]
+    require: [T.bits == 16, PLANE_DIM == 32 or PLANE_DIM == 64, 0 < width <= 64]
     launch:
       cube_dim: 256
       cubes: ["ceil_div(queries, 128)", heads, batch]
@@ -102,7 +102,7 @@ strategies:
     default_on: gpu
     default_with: supports("mma", T)
     targets: [cuda, hip]
-    require: [T.bits == 16, PLANE_DIM == 32 or PLANE_DIM == 64, width <= 128]
+    require: [T.bits == 16, PLANE_DIM == 32 or PLANE_DIM == 64, 0 < width <= 128]
     launch:
       cube_dim: 256
       cubes: ["ceil_div(queries, 128)", heads, batch]
@@ -113,7 +113,7 @@ strategies:
     default_on: gpu
     default_with: supports("mma", T)
     targets: [cuda, hip]
-    require: [T.bits == 16, PLANE_DIM == 32 or PLANE_DIM == 64]
+    require: [T.bits == 16, PLANE_DIM == 32 or PLANE_DIM == 64, width > 0]
     launch:
       cube_dim: 256
       cubes: ["ceil_div(queries, 64)", heads, batch]
