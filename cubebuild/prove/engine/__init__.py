@@ -37,7 +37,7 @@ def examine(
 ) -> list[Doubt]:
     """Places at which a property is not proved. `seconds` limits each query. With `only`, the first doubt of that."""
     program, doubts = program.with_assertions(), list[Doubt]()
-    fixed = {each.name for each in program.signature.parameters if not each.is_output}
+    fixed = {each.name for each in program.signature.by_field().parameters if not each.is_output}
     ranges = {name: ends for name, ends in ranges.items() if name in fixed}
     with_temporaries = cache(partial(with_contents, program, ranges, seconds))
     for number, kernel in enumerate(program.kernels):

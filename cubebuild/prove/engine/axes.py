@@ -5,40 +5,39 @@ and `n >= 1`. A limit that no tensor's size exceeds may first be replaced by tha
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.products import is_linear
-from cubebuild.prove.engine.terms import ONE, Condition, Terms, atoms_in
+from cubebuild.prove.engine.terms import ONE, Condition, atoms_in
 from cubebuild.symbolic.polynomial import Poly
 
 
-def along_axes(launch: Launch, goal: Condition, is_not_negative: Callable[[Poly], bool]) -> Iterator[list[Condition]]:
-    """For each tensor whose strides the goal may have, conditions that together imply it."""
+def holds_by_axes(launch: Launch, goal: Condition, holds: Callable[[Condition], bool]) -> bool:
     terms, largest = launch.terms, launch.signature.largest_size
+
+    def is_not_negative(value: Poly) -> bool:
+        return holds(terms.not_negative(value))
+
+    def by_axes(slack: Poly, shape: Sequence[Poly]) -> bool:
+        if not shape or is_linear(slack):
+            return is_not_negative(slack)
+        *outer, extent = shape
+        whole, rest = slack.divided(extent)
+        if extent.constant is not None or whole.constant is not None:
+            return by_axes(slack, outer)
+        borrow = int(terms.interval(rest)[0] < 0 and min(rest.terms.values()) < 0)
+        if is_not_negative(rest + extent * borrow) and by_axes(whole - borrow, outer):
+            return True
+        can_skip = borrow and terms.interval(whole)[0] >= 0  # the offset may have no such axis
+        return bool(can_skip) and is_not_negative(extent - 1) and by_axes(whole + rest, outer)
+
     if (slack := terms.inequality(goal)) is None or is_linear(slack):
-        return
+        return False
     for shape in dict.fromkeys(launch.shapes.values()):
         volume = math.prod(shape, start=ONE)
         sizes = set(atoms_in(volume))
-        if all(sum(each not in sizes for each in monomial) <= 1 for monomial in slack.terms):
-            rest = slack - largest + volume if slack.terms.get((), 0) >= largest else slack
-            if len(parts := list(_parts(terms, rest, shape, is_not_negative))) > 1:
-                yield [*map(terms.not_negative, reversed(parts))]
-
-
-def _parts(terms: Terms, slack: Poly, shape: Sequence[Poly], is_not_negative: Callable[[Poly], bool]) -> Iterator[Poly]:
-    for extent in reversed(shape):
-        whole, rest = slack.divided(extent)
-        if extent.constant is not None or whole.constant is not None:
-            continue
-        if not is_linear(rest) and terms.interval(whole)[0] >= 0:  # the offset has no such axis
-            yield extent - 1
-            slack = whole + rest
-        elif min(rest.terms.values(), default=0) >= 0 or is_not_negative(rest):
-            yield rest
-            slack = whole
-        else:
-            yield rest + extent
-            slack = whole - 1
-    yield slack
+        has_strides = all(sum(each not in sizes for each in monomial) <= 1 for monomial in slack.terms)
+        if has_strides and by_axes(slack - largest + volume if slack.terms.get((), 0) >= largest else slack, shape):
+            return True
+    return False

@@ -35,7 +35,10 @@ class Launch:
         self.values: dict[str, Term] = {}  # the sizes, and the scalars that are integers or bools
         self._builtins: dict[str, Poly] = {"PLANE_DIM": Poly.of(plane_dim)}
         self._choose_values(ranges)
-        self.shapes = {each.name: tuple(map(self.number, each.shape)) for each in self.signature.buffers}
+        self.shapes = {
+            each.name: tuple(self.terms.as_one_atom(self.number(extent)) for extent in each.shape)
+            for each in self.signature.buffers
+        }
         self.strides: list[Poly] = []
         self._limit_tensors()
         self._choose_trips()
@@ -71,11 +74,15 @@ class Launch:
                 required += (Formula(each).tree for each in limits)
         narrowed = reduce(FormulaRanges.assuming, required, FormulaRanges(intervals))
         intervals = {name: narrowed.of(ast.Name(name)) or whole for name, whole in intervals.items()}
-        divisors = _divisors(required)
+        divisors, twins = _divisors(required), _twins(required)
 
-        # A size that must be a multiple is written as one, so that dividing it needs no reasoning.
-        for name in sorted(intervals, key=divisors.__contains__):
+        # A size that must be a multiple is written as one, and equal sizes are one term, which spares reasoning.
+        for name in sorted(intervals, key=lambda each: (each in twins, each in divisors)):
             low, high = intervals[name]
+            if isinstance(value := self.values.get(twins.get(name, "")), Poly):
+                self.values[name] = value
+                self.known.append(terms.between(low, value, high))
+                continue
             try:
                 unit = self._number(divisors[name]) if name in divisors else ONE
             except _Unsupported:
@@ -206,4 +213,13 @@ def _divisors(conditions: list[ast.expr]) -> dict[str, ast.expr]:
                         found[name] = ast.Constant(math.lcm(before, number))
                     case _:
                         found.setdefault(name, divisor)
+    return found
+
+
+def _twins(conditions: list[ast.expr]) -> dict[str, str]:
+    found = {}
+    for condition in conditions:
+        match condition:
+            case ast.Compare(ast.Name(name), [ast.Eq()], [ast.Name(other)]):
+                found[name] = other
     return found

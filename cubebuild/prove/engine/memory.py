@@ -39,6 +39,11 @@ class Place(NamedTuple):
     span: Span
 
 
+def name_of(array: Variable) -> str:
+    """As `ranges` has it, which tells the fields of a struct apart."""
+    return f"{array.name}.{array.kind.leaf.name}" if array.kind.leaf else array.name
+
+
 class Memory(Evaluator, ABC):
     def load(self, load: Load) -> Value:
         array = load.access.array
@@ -72,7 +77,8 @@ class Memory(Evaluator, ABC):
                 return Poly.of(items[cell.constant % len(items)])
             return terms.read(array, cell, (min(items), max(items)))
         low, high = (
-            None if end is None else self.launch.number(end) for end in self.launch.ranges.get(array.name, (None, None))
+            None if end is None else self.launch.number(end)
+            for end in self.launch.ranges.get(name_of(array), (None, None))
         )
         whole = range_of(array.element)
         low, high = Poly.of(whole[0]) if low is None else low, Poly.of(whole[1]) if high is None else high

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from cubebuild.prove.engine.axes import along_axes
+from cubebuild.prove.engine.axes import holds_by_axes
 from cubebuild.prove.engine.digits import intervals_on
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.products import is_linear
@@ -48,13 +48,19 @@ class Prover:
     def holds(self, point: Point, goal: Condition, effort: Effort = Effort.FULL) -> Answer:
         """IMPOSSIBLE means that the goal cannot fail."""
 
-        def by_axes(each: Condition, effort: Effort) -> bool:
-            ways = along_axes(self.launch, each, lambda value: self._is_evident(self.terms.not_negative(value), point))
-            return any(all(self._holds(point, [part], effort) is Answer.IMPOSSIBLE for part in way) for way in ways)
+        def left_by_axes(goals: Iterable[Condition], effort: Effort) -> list[Condition]:
+            def holds(part: Condition) -> bool:
+                return self._holds(point, [part], effort) is Answer.IMPOSSIBLE
 
-        goals = [each for each in self.terms.conjuncts(goal) if not self._is_evident(each, point)]
-        for attempt in (Effort.LINEAR, Effort.LEMMAS)[: 1 + (effort is not Effort.LINEAR)]:
-            goals = [each for each in goals if not by_axes(each, attempt)]
+            return [each for each in goals if not holds_by_axes(self.launch, each, holds)]
+
+        goals = left_by_axes(
+            (each for each in self.terms.conjuncts(goal) if not self._is_evident(each, point)), Effort.LINEAR
+        )
+        if effort is Effort.FULL:
+            if self._holds(point, goals, Effort.LEMMAS) is Answer.IMPOSSIBLE:
+                return Answer.IMPOSSIBLE
+            goals = left_by_axes(goals, Effort.LEMMAS)
         return self._holds(point, goals, effort)
 
     def _holds(self, point: Point, goals: list[Condition], effort: Effort) -> Answer:

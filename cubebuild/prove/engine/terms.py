@@ -64,6 +64,7 @@ class Terms:
     def __init__(self) -> None:
         self.nodes = [Node("all", (), PLAIN, frozenset())] * 2  # the second is TRUE, and 0 has no negative
         self.intervals: dict[int, Interval] = {}  # which hold whatever path a unit takes
+        self._aliases: dict[int, Poly] = {}
         self._numbers: dict[tuple[str, tuple[Any, ...]], int] = {}
 
     def unknown(self, interval: Interval, traits: Traits = PLAIN, loops: tuple[int, ...] = ()) -> Poly:
@@ -100,7 +101,19 @@ class Terms:
             return Poly.of(interval[0])
         number = self._node(op, *args, traits=traits)
         self.intervals.setdefault(number, interval)
-        return atom(number)
+        return self._aliases.get(number) or atom(number)
+
+    def as_one_atom(self, extent: Poly) -> Poly:
+        """For a length such as `n // stride + 1`. From now on the quotient is that atom less one.
+
+        Otherwise each such axis would double the terms of every offset.
+        """
+        constant = extent.terms.get((), 0)
+        only = next(iter(atoms_in(extent)), 0)
+        if constant and self.nodes[only].op == "quotient" and extent == atom(only) + constant:
+            extent = self.named(extent)
+            self._aliases[only] = extent - constant
+        return extent
 
     def traits(self, *terms: Term) -> Traits:
         found = PLAIN
