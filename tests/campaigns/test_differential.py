@@ -36,6 +36,15 @@ def test_the_kernels_have_units_work_together():
         assert any(re.search(pattern, body, re.MULTILINE) for body in bodies), pattern
 
 
+def test_the_kernels_have_every_newer_function():
+    text = "".join(kernel.body for number in range(20) for kernel in kernels_of(number))
+    names = "cross length normalize mix fract copysign cbrt log10 rotl rotr add_carry fence"
+    assert [name for name in names.split() if f"{name}(" not in text] == []
+    for type in ("f32", "i64", "u64", "f64"):
+        for ops in ("add|sub", "min|max", "cas|exchange"):
+            assert re.search(rf"atomic_({ops})\(tally_{type}", text), (ops, type)
+
+
 @needs("cpu")
 def test_range_analysis_drops_only_needless_checks(monkeypatch):
     assert indices.differences(0) == []

@@ -148,8 +148,9 @@ class Worker:
     def report(self, targets, number):
         """Returns how many differences there are."""
         plain, lines = self.settings["plain"], []
-        doubles = palette_of(number, plain).doubles
-        able = [each for each in targets if not doubles or "f64" in Targets().get(each).table.types]
+        palette, tables = palette_of(number, plain), {each: Targets().get(each).table for each in targets}
+        able = [each for each in targets if not palette.doubles or "f64" in tables[each].types]
+        able = [each for each in able if not palette.fences or tables[each].operations.get("fence")]
         for target in able:
             try:
                 found = self.differences(target, number, kernels_of(number, plain))

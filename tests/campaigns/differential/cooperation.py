@@ -46,7 +46,7 @@ class Cooperation(Statements):
 
     def simple_statements(self):
         in_body = self.result is None
-        return [*super().simple_statements(), *[self.atomic, self.own_atomic, self.note] * in_body]
+        return [*super().simple_statements(), *[self.atomic, self.own_atomic, self.swap, self.note] * in_body]
 
     def note(self):
         read = f"{self.board}[{self.small(self.palette.units)}]" if self.board else "u32(unit)"
@@ -89,7 +89,32 @@ class Cooperation(Statements):
         call = f"atomic_{op}({', '.join(map(str, ['own[@, unit]', *operands]))})"
         self.define(self.new("v", "i32", False), call)
 
+    def swap(self):
+        """The atomics that do not commute, in every type, on the unit's own column of a tally."""
+        type = self.pick(*self.palette.tallies)
+        cell, value = f"tally_{type}[@, {len(COMMUTING)} + unit]", self.operand(type)
+        if type in FLOATS:  # a zero need not keep its sign, which `atomic_cas` would see
+            value = f"{value} + 0.125"
+        op = self.pick("exchange", "cas", "cas", "load", "store")
+        operands = {"load": [], "cas": [self.pick(682, f"atomic_load({cell})"), value]}.get(op, [value])
+        call = f"atomic_{op}({', '.join(map(str, [cell, *operands]))})"
+        self.say(call) if op == "store" else self.define(self.new("v", type, False)._replace(grade=FINITE), call)
+
     # The whole cube
+
+    def hand_over(self, cubes):
+        """Whichever cube comes last reads what all have written. A kernel can do it once."""
+        is_last, cube, units = self.name("t"), self.name("i"), self.palette.units
+        self.say(f"{is_last} = shared(bool, 1)")
+        self.say("handed[@, unit] = trace")
+        self.barrier()
+        with self.under(f"if UNIT_POS == {self.pick(0, units - 1)}:"):
+            self.say("fence()")
+            self.say(f"{is_last}[0] = atomic_add(handed[@, {cubes * units}], 1) == {cubes - 1}")
+            self.say("fence()")
+        self.barrier()
+        with self.under(f"if {is_last}[0]:"), self.under(f"for {cube} in range({cubes}):"):
+            self.say(f"atomic_add(tally_u32[@, 0], handed[@, {cube} * {units} + (UNIT_POS + 1) % {units}])")
 
     def uniform(self):
         """An i32 from 0 to 3. A compiler can prove that most are uniform, but not those of `echoes`."""

@@ -27,6 +27,7 @@ class Palette(NamedTuple):
     doubles: bool  # whether f64 may appear, which Metal lacks
     cube_dim: tuple[int, ...]
     planes: bool  # whether results may depend on a plane's width
+    fences: bool = False  # which WGSL lacks
 
     @property
     def units(self):
@@ -134,7 +135,7 @@ class Expressions:
             case "if":
                 return f"({sub()} if {self.value('bool', False, depth)} else {sub()})"
             case "swizzle" if not is_line or line in (2, 4):
-                three = "".join(self.pick(*"xyzw"[:line]) for _ in range(3))
+                three = self.lanes_of_three()
                 chosen = f"where(({self.value('bool', True, 0)}).{three}, ({sub(True)}).{three}, {sub(False, 0)})"
                 if is_line:
                     return f"{chosen}.{''.join(self.pick(*'rgb') for _ in range(line))}"
@@ -240,7 +241,25 @@ class Expressions:
         exact += [f"fract({a})"] * (type != "flex32")
         if ELEMENTS[type].mantissa > 10:
             exact += [f"{a} * {b} + {c}", f"fma({a}, {b}, {c})", f"{a} - ({b} - {c})", f"mix({a}, {b}, {c})"]
+        if self.pick(True, False, False, False):
+            exact = [self.rounded(is_line, depth)]
         return f"{type}({self.pick(*exact)})"
+
+    def rounded(self, is_line, depth):
+        """A function that may err, where the exact result is a whole number, to which `round` brings it back."""
+        a = self.value("f32", is_line, depth, TAME)
+        v = f"(abs({self.value('f32', True, 0, TAME)}) + 0.25)"
+        options = [f"cbrt({a} * {a} * {a}) * 4", f"log10(where({a} > 1, f32(1000), 0.01))"]
+        if is_line:
+            options.append(f"normalize({v}) * length({v}) * 4")
+        else:
+            left, right = (f"({self.value('f32', True, 0, TAME)}).{self.lanes_of_three()}" for _ in range(2))
+            options += [f"length({v}) * length({v}) * 16"]
+            options += [f"cross({left}, {right})[{self.pick(0, 1, 2)}] * 16"] * 2
+        return f"round({self.pick(*options)})"
+
+    def lanes_of_three(self):
+        return "".join(self.pick(*"xyzw"[: self.palette.line]) for _ in range(3))
 
     def boolean(self, _, is_line, depth, grade):
         match self.pick("compare", "compare", "logic", "class"):

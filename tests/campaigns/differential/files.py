@@ -45,7 +45,8 @@ def palette_of(number, plain=False):
     )
     line = (4, 1, 8, 2, 16)[number % 5]
     types = tuple(dict.fromkeys(types))
-    return Palette(types, tuple(choices.choice([line, line, None]) for _ in types), line, doubles, cube_dim, planes)
+    lanes = tuple(choices.choice([line, line, None]) for _ in types)
+    return Palette(types, lanes, line, doubles, cube_dim, planes, fences=number % 6 == 4)
 
 
 def kernels_of(number, plain=False):
@@ -57,7 +58,9 @@ def _outputs(palette, slots):
     units = palette.units * CUBES
     for number, (type, lanes) in enumerate(zip(palette.types, palette.lanes, strict=True)):
         yield f"y{number}", type, [slots, units, palette.line], lanes
-    yield from ((f"tally_{type}", type, [slots, len(COMMUTING)], None) for type in palette.tallies)
+    yield from ((f"tally_{type}", type, [slots, len(COMMUTING) + units], None) for type in palette.tallies)
+    if palette.fences:
+        yield "handed", "u32", [slots, units + 1], None
     yield "own", "i32", [slots, units], None
     yield "digest", "u32", [slots, units], None
     yield "widths", "i32", [slots], None

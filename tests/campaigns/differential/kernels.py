@@ -33,6 +33,8 @@ def kernel_of(seed, palette, plain=False):
             writer.statement(2)
         for _ in range(writer.pick(2, 3)):
             writer.cube_statement(2)
+        if palette.fences:
+            writer.hand_over(CUBES)
         if writer.pick(True, False, False, False):
             with writer.under(f"if {writer.value('bool', False, 1)}:"):
                 writer.say("digest[@, unit] = trace")
