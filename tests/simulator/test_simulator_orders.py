@@ -190,6 +190,12 @@ def test_atomics_that_commute_cost_little(element, statement, runs):
     assert len(list(schedulers(Kernel(f"y: inout {element}[4]", statement, cube_dim=4).program, (), 32))) == runs
 
 
+@pytest.mark.parametrize(("cubes", "is_once"), [(1, True), (2, False)])
+def test_the_atomics_of_one_unit_have_one_order(cubes, is_once):
+    kernel = Kernel("y: inout i32[1]", "for _ in range(3):\n    atomic_exchange(y[0], 1)", cubes=cubes)
+    assert (len([kernel.run(scheduler=each) for each in schedulers(kernel.program, (), 32)]) == 1) == is_once
+
+
 def test_verify_says_which_order_failed(tmp_path):
     text = """
         kernel: tickets

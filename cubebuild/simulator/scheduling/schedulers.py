@@ -62,7 +62,8 @@ def schedulers(program: Program, features: Container[str], plane_dim: int) -> It
     sensitivity = {each.name: _sensitivity(body_with(each.body, features, plane_dim)) for each in program.kernels}
     first = _FirstRun()
     yield first
-    if not any(sensitivity.values()):
+    alone = first.witnesses.keys() - first.contended  # where one unit does all the atomics, which have one order
+    if not any(each for name, each in sensitivity.items() if name not in alone):
         return
     yield _Reversed()
     yield _Shuffled(seed=1)
@@ -116,10 +117,11 @@ class _FirstRun(Scheduler):
 
     def __init__(self) -> None:
         self.witnesses: dict[str, dict[int, tuple[_Witness, _Witness]]] = {}  # by launch, and by the atomic's identity
-        self._launch = ""
+        self.contended: set[str] = set()  # the launches in which more than one unit uses atomics
+        self._launch, self._units = "", set[tuple[int, int]]()
 
     def of_launch(self, name: str) -> Scheduler:
-        self._launch = name
+        self._launch, self._units = name, set()
         return self
 
     def atomic_order(self, effect: Atomic, batch: Batch, units: Units) -> Array | slice:
@@ -127,6 +129,9 @@ class _FirstRun(Scheduler):
             cube, unit = divmod(int(position), batch.cube_size)
             return batch.first_cube + cube, unit, batch.name_unit(position)
 
+        if self._launch not in self.contended:
+            self._units |= {(batch.first_cube, int(units.index[end])) for end in (0, -1)}
+            self.contended |= {self._launch} if len(self._units) > 1 else set()
         witnesses = self.witnesses.setdefault(self._launch, {})
         if id(effect) not in witnesses:
             witnesses[id(effect)] = witness(units.index[0]), witness(units.index[-1])

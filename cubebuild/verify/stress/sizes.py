@@ -8,9 +8,10 @@ from contextlib import suppress
 from random import Random
 
 from cubebuild.ir import walk
+from cubebuild.ir.effects import Atomic
 from cubebuild.ir.nodes import Apply, Expr, Range
 from cubebuild.ir.order import Repeat, Step, repeats
-from cubebuild.ir.program import Kernel, Program
+from cubebuild.ir.program import Grid, Kernel, Program
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.simulator import PLANE_WIDTHS
 from cubebuild.spec.binding import ShapeError, shape_of
@@ -31,6 +32,7 @@ _WORK_PER_ELEMENT = 8
 _MOST_UNITS = 1 << 19  # a whole cube for each of very many short rows is slow to simulate, and shows nothing new
 _REPAIRS = 40
 _MOST_LAUNCHES = 200  # in the repeats of one test
+_MOST_IN_A_ROW = 256  # atomics of a cube with one unit, which the simulator takes one by one, and in every order
 
 
 class SizeSpace:
@@ -57,6 +59,12 @@ class SizeSpace:
         edges = [0, *steps, *(2 * step for step in steps)]
         others = [*_PRIMES, *(_prime_above(3 * step) for step in steps), long]
         self.values = {name: self.near(name, edges, [*others, *known.get(name, ())]) for name in self.largest}
+        # Of the long values that would make so many, one is tried: the first that takes a second cube.
+        self.serial = {name: step for grid in _serial_grids(program) for name, step in _spans(grid)}
+        for name, step in self.serial.items():
+            short = [value for value in self.values.get(name, ()) if value <= _MOST_IN_A_ROW]
+            if short:
+                self.values[name] = [*short, *self.near(name, (), [step + 1])]
         lanes = max((tensor.type.lanes for tensor in signature.buffers), default=1)
         widest = lanes * max(grid.cube_dim[0] for grid in self.grids)
         self.longest = max(long, min(_TERMS_A_LANE * widest, _LONGEST))
@@ -65,7 +73,7 @@ class SizeSpace:
 
     def with_one_long(self, name: str, random: Random) -> Sizes | None:
         """The others are as small as they may be."""
-        for value in self.near(name, (), [self.longest]):
+        for value in self.near(name, (), [_LONG * 4 if name in self.serial else self.longest]):
             least = {other: next(filter(None, values), 0) for other, values in self.values.items()} | {name: value}
             return least if self.allows(least) else self.around({name: value}, random)
         return None
@@ -121,7 +129,8 @@ class SizeSpace:
 
     def draw(self, name: str, random: Random) -> int:
         """The smaller of two, as most faults show in small tests. Never 0, which would leave nothing to compare."""
-        return min(random.choices([value for value in self.values[name] if value] or [0], k=2))
+        values = self.values[name][:-1] if name in self.serial and self.values[name][1:] else self.values[name]
+        return min(random.choices([value for value in values if value] or [0], k=2))
 
     def trim(self, sizes: Sizes, free: list[str], random: Random) -> None:
         while _USUAL_COST < self.cost(sizes) < math.inf or self.units(sizes) > self.most_units // _WORK_PER_ELEMENT:
@@ -183,6 +192,22 @@ def _launches(steps: Iterable[Step], sizes: Sizes) -> int:
             total += trips * _launches(step.steps, sizes)
         total += isinstance(step, int)
     return total
+
+
+def _serial_grids(program: Program) -> Iterator[Grid]:
+    """Those of launches in which a cube's only unit loops over atomics."""
+    for kernel in program.kernels:
+        loops = (each for each in walk.statements(kernel.body) if isinstance(each, Range))
+        if any(isinstance(each, Atomic) for loop in loops for each in walk.statements(loop.body)):
+            yield from (grid for grid in kernel.grids if grid.units == 1)
+
+
+def _spans(grid: Grid) -> Iterator[tuple[str, int]]:
+    """Each size that is dealt out to cubes in long spans, as by `ceil_div(n, 16384)`, and their length."""
+    for count in grid.cubes:
+        match count.tree:
+            case ast.Call(ast.Name("ceil_div"), [_, ast.Constant(int(span))]) if span > _MOST_IN_A_ROW:
+                yield from ((name, span) for name in count.names)
 
 
 def _strides(kernel: Kernel) -> Iterator[int]:
