@@ -56,7 +56,7 @@ MAX_CALL_DEPTH = 24
 
 
 def call(cx: Lowering, node: ast.Call, name: str) -> Value:
-    callee = expressions.evaluate(cx, node.func)
+    callee = expressions.callee_of(cx, node)
     if isinstance(callee, Intrinsic):  # two calls' shared arrays often become one, so they keep the one name
         return intrinsics.call(cx, callee.name, node, name if callee.name == "shared" else cx.qualified(name))
     args, keywords = arguments(cx, node)

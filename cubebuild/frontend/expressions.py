@@ -91,26 +91,37 @@ def evaluate_all(cx: Lowering, nodes: Sequence[ast.expr], hints: Sequence[str] =
     return [names.as_of(cx, value, mark) for value, mark in reversed(marked)][::-1]
 
 
-def look_up(cx: Lowering, name: str, node: ast.AST) -> Value:
+def callee_of(cx: Lowering, call: ast.Call) -> Value:
+    if isinstance(function := call.func, ast.Name):
+        return look_up(cx, function.id, function, is_called=True)
+    return evaluate(cx, function)
+
+
+def look_up(cx: Lowering, name: str, node: ast.AST, *, is_called: bool = False) -> Value:
     scope, compilation = cx.frame.scope, cx.compilation
     if (scope, name) in cx.live:
         hides = cx.frame.module.in_spec and (name in compilation.arguments or name in compilation.settings)
         return names.value_of(cx, scope, name, node, hides=hides)
-    return look_up_outside(cx, name, node)
+    return look_up_outside(cx, name, node, is_called=is_called)
 
 
-def look_up_outside(cx: Lowering, name: str, node: ast.AST) -> Value:
+def look_up_outside(cx: Lowering, name: str, node: ast.AST, *, is_called: bool = False) -> Value:
     frame, compilation = cx.frame, cx.compilation
     arguments = compilation.arguments if frame.module.in_spec else {}
     settings = compilation.settings if frame.module.in_spec else {}
-    # In the body the arguments are parameters and hide everything. A function sees them only as a last resort.
+    # In the body the arguments are parameters and hide everything.
     if name in arguments and frame.function is None:
         cx.require_kernel()
         return arguments[name]
     if name in settings:
         return settings[name]
+    # In a function they hide a library's names, of which the author may know nothing, unless the name is called.
+    hides_libraries = name in arguments and name not in frame.module.definitions and not is_called
     if found := frame.module.find(name):
-        return definition(cx, *found)
+        if not hides_libraries:
+            return definition(cx, *found)
+        cx.require_kernel()
+        return arguments[name]
     if name in compilation.elements:
         return Type(compilation.elements[name])
     if name in names.CONSTANTS:

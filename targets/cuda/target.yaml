@@ -147,8 +147,9 @@ operations:
   strict_mul: {f32: __fmul_rn, f64: __dmul_rn}
   strict_div: {f32: __fdiv_rn, f64: __ddiv_rn}
   strict_fma: {f32: __fmaf_rn, f64: __fma_rn}
-  isnan: isnan
-  isinf: isinf
+  # NVRTC's give an int, which a line of bool would narrow.
+  isnan: bool(isnan({0}))
+  isinf: bool(isinf({0}))
   mul_hi: {i32: __mulhi, u32: __umulhi, i64: __mul64hi, u64: __umul64hi}
   dot4: __dp4a
   dot4_mixed: dp4a_u32_s32

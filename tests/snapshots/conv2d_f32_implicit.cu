@@ -95,7 +95,7 @@ static __device__ f32x4 operator*(float a, f32x4 b) {
 static __device__ float rounding_error(float total, float part) {
     const float rounded = total + part;
     // The choices also keep a compiler that may reorder sums from cancelling these terms.
-    const float taken = (isnan(rounded) ? 0.0f : rounded) - total;
+    const float taken = (bool(isnan(rounded)) ? 0.0f : rounded) - total;
     const bool is_finite = fabsf(taken) < 3.402823466e+38f;
     const float lost = (is_finite ? part : 0.0f) - (is_finite ? taken : 0.0f);
     return lost;

@@ -40,7 +40,7 @@ static __device__ f32x4 where_f32x4(boolx4 a, f32x4 b, f32x4 c) {
 }
 
 static __device__ boolx4 isnan_f32x4(f32x4 a) {
-    return boolx4{isnan(a[0]), isnan(a[1]), isnan(a[2]), isnan(a[3])};
+    return boolx4{bool(isnan(a[0])), bool(isnan(a[1])), bool(isnan(a[2])), bool(isnan(a[3]))};
 }
 
 static __device__ boolx4 operator<(f32x4 a, float b) {

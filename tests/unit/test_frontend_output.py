@@ -7,6 +7,7 @@ import struct
 import numpy as np
 import pytest
 from building import program_of, source_of
+from commands import write_spec
 from simulating import Kernel
 from toolchains import ROOT
 
@@ -188,3 +189,27 @@ def test_an_inlined_comment_appears_once():
     functions = "def put(tensor, at):\n    # Above.\n    tensor[at] = 1  # beside"
     source = source_of("cuda", "put(y, 0)\nput(y, 1)\nput(y, 2)", functions=functions)
     assert re.findall("// (Above|beside)", source) == ["Above", "beside"]
+
+
+def test_in_a_function_an_argument_hides_a_librarys_name_unless_that_is_called(tmp_path):
+    library = """
+        library: other
+        functions: |
+          gain = 100
+          def bias(v):
+              return v + 1
+    """
+    spec = """
+        kernel: k
+        use: [other.yaml]
+        args: {gain: i32, bias: i32, y: "out i32[1]"}
+        launch: {cube_dim: 1, cubes: 1}
+        functions: |
+          def f():
+              return bias(gain) * bias
+        body: y[0] = f()
+    """
+    write_spec(tmp_path, library, "other.yaml")
+    [(_, program)], y = compile_spec(write_spec(tmp_path, spec)).programs, np.zeros(1, np.int32)
+    simulate(program, {"y": y}, {"gain": 2, "bias": 5})
+    assert y.item() == 15
