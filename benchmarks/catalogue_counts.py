@@ -16,9 +16,10 @@ from cubebuild.profile.findings import findings
 from cubebuild.profile.results import Profile
 from cubebuild.profile.run import profiles
 from cubebuild.project.compile import CompiledKernel, compile_spec
-from cubebuild.selection.devices import excess_width
+from cubebuild.selection.devices import line_rank
 from cubebuild.selection.line_widths import is_line_width
 from cubebuild.support.grouping import grouped
+from cubebuild.tables.hardware import Hardware
 from cubebuild.tables.registry import Targets
 
 ARCHITECTURES = ("sm_90", "gfx942")
@@ -35,14 +36,15 @@ def problems(profile: Profile) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def as_called(kernel: CompiledKernel) -> CompiledKernel:
+def as_called(kernel: CompiledKernel, hardware: Hardware) -> CompiledKernel:
     """Without the widths of lines that a call on a GPU passes over."""
     programs = [each.program for each in kernel.variants]
-    pinned = [name for name in kernel.spec.variants if not is_line_width(name, programs)]
+    widths = [name for name in kernel.spec.variants if is_line_width(name, programs)]
+    pinned = [name for name in kernel.spec.variants if name not in widths]
     kept = []
     for group in grouped(kernel.variants, lambda each: repr([dict(each.program.settings)[n] for n in pinned])).values():
-        least = min(excess_width(each.program, "gpu") for each in group)
-        kept += [each for each in group if excess_width(each.program, "gpu") == least]
+        excesses = [line_rank(each.program, widths, "gpu", hardware)[0] for each in group]
+        kept += [each for each, excess in zip(group, excesses, strict=True) if excess == min(excesses)]
     return kernel._replace(variants=kept)
 
 
@@ -50,9 +52,9 @@ def outcomes(name: str, architectures: list[str], pins: dict[str, list[str]]) ->
     """Each variant at each size on each architecture, with its problems."""
     for workload in workloads_of(name):
         sizes = {size: [value] for size, value in workload.sizes.items()}
-        kernel = CompiledKernel(*compile_spec(SHIPPED[name], pins | {n: [v] for n, v in workload.pins.items()}, False))
-        kernel = as_called(kernel)
+        whole = CompiledKernel(*compile_spec(SHIPPED[name], pins | {n: [v] for n, v in workload.pins.items()}, False))
         for target in (each for architecture in architectures for each in Targets().of_architecture(architecture)):
+            kernel = as_called(whole, target.table.hardware)
             left = dict.fromkeys(title(kernel.spec, variant) for variant, _ in kernel.variants)
             refusals = []
             for outcome in profiles(kernel, target, sizes, (), every_strategy=False):

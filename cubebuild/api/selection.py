@@ -16,12 +16,13 @@ from cubebuild.ir.program import Program
 from cubebuild.ir.scalars import owner_of
 from cubebuild.ir.types import Element
 from cubebuild.runtime.base import DeviceLimit
-from cubebuild.selection.devices import excess_width, suits
+from cubebuild.selection.devices import line_rank, suits
 from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes, values_for
 from cubebuild.spec.reading.values import spelling
 from cubebuild.support.diagnostics import UnsupportedError
 from cubebuild.support.phrases import listed
 from cubebuild.symbolic.formula import Number
+from cubebuild.tables.hardware import Hardware
 
 # The last two come from compiling, which a variant with a requirement on PLANE_DIM needs in order to learn that.
 _REFUSALS = (ArgumentError, ShapeError, UnmetRequirement, DeviceLimit, UnsupportedError)
@@ -91,14 +92,14 @@ class Selector:
         if unpinned := self._unpinned(fits):
             offers = "; ".join(f"`{name}` to one of {listed(_spellings(name, fits))}" for name in unpinned)
             raise ArgumentError(f"several variants fit these arguments: with `variants=`, pin {offers}")
-        widths, kind = self._differing(fits), self._preparation.engine.kind
+        widths, engine = self._differing(fits), self._preparation.engine
+        hardware = engine.table.table.hardware if engine.table else Hardware()
 
-        def merit(fit: Fit) -> list[object]:
-            program, settings = fit.candidate.program, fit.candidate.settings
-            excess = excess_width(program, kind) if widths else 0
-            return [-excess, *(settings[name] for name in widths), suits(program, kind, fit.values)]
+        def rank(fit: Fit) -> tuple[int, ...]:
+            program = fit.candidate.program
+            return *line_rank(program, widths, engine.kind, hardware), not suits(program, engine.kind, fit.values)
 
-        ranked = [fit.candidate for fit in sorted(fits, key=merit, reverse=True)]
+        ranked = [fit.candidate for fit in sorted(fits, key=rank)]
         remaining = _fitting(ranked, arguments, refusals)
         if (default := next(remaining, None)) is None:
             # A variant that got past its requirements came closest.

@@ -1,7 +1,7 @@
 """From a program to a standalone source file: lowers it, prints its parts, and hands them to the target's shell."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain
 from operator import itemgetter
@@ -36,7 +36,7 @@ from cubebuild.passes.lower.supports import has_feature
 from cubebuild.passes.pipeline import run_passes
 from cubebuild.passes.state import Geometry, State
 from cubebuild.symbolic.formula import Formula
-from cubebuild.tables.target import SHELL, Target
+from cubebuild.tables.target import SHELL, SyntaxKey, Target
 
 
 class _Launch(NamedTuple):
@@ -210,16 +210,17 @@ def _buffers(launch: _Launch, bodies: Block, layout: Layout, printer: Printer) -
 
 
 def _printed(launch: _Launch, entry: Entry, buffers: list[dict[str, Any]], printer: Printer) -> dict[str, Any]:
+    grid = launch.kernel.grid
     if printer.marks:
-        printer.marks.origin = launch.kernel.grid.span
+        printer.marks.origin = grid.span
     body, shared = printer.body(launch.body), list(_shared_arrays(launch, entry, printer))
     return {
         "name": entry.name,
         "title": launch.kernel.name,
         "cube_dim": entry.cube_dim,
-        "units": launch.kernel.grid.units,
-        "resident": _resident(launch, printer),
-        "cluster": _cluster(launch, printer),
+        "units": grid.units,
+        "resident": _attribute("resident", (grid.units, grid.resident) if grid.resident else (), printer),
+        "cluster": _attribute("cluster", _cluster_sides(launch), printer),
         "buffers": buffers,
         "maps": [_map(each, printer) for each in launch.maps],
         "shared": shared,
@@ -242,18 +243,17 @@ def _shared_arrays(launch: _Launch, entry: Entry, printer: Printer) -> Iterator[
         offset += shared_bytes(array, printer.context.target)
 
 
-def _resident(launch: _Launch, printer: Printer) -> str:
-    grid = launch.kernel.grid
-    is_wanted = grid.resident and printer.table.syntax.get("resident")
-    return printer.syntax("resident", text.Text(str(grid.units)), text.Text(str(grid.resident))) if is_wanted else ""
+def _attribute(key: SyntaxKey, numbers: Sequence[int], printer: Printer) -> str:
+    """Of an entry point. It is empty without numbers, or where the target has no such attribute."""
+    is_wanted = numbers and printer.table.syntax.get(key)
+    return printer.syntax(key, *(text.Text(str(each)) for each in numbers)) if is_wanted else ""
 
 
-def _cluster(launch: _Launch, printer: Printer) -> str:
+def _cluster_sides(launch: _Launch) -> Sequence[int]:
     """A folded grid lies along x, so only the cubes that are neighbours along x can be kept together."""
     x, y, z = launch.kernel.grid.cluster_dim
     sides = (x, 1, 1) if launch.geometry.fold else (x, y, z)
-    is_wanted = max(sides) > 1 and printer.table.syntax.get("cluster")
-    return printer.syntax("cluster", *(text.Text(str(side)) for side in sides)) if is_wanted else ""
+    return sides if max(sides) > 1 else ()
 
 
 def _map(variable: Variable, printer: Printer) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def launcher_files(spec: KernelSpec, target: Target, files: Sequence[GeneratedFi
     """By name, within the target's folder. The files come in the order in which `load` has them, tuned first."""
     kind = LAUNCHERS[str(target.runner)]
     language = C(target) if kind.host == "c" else JavaScript(target)
-    launcher = Outliner(spec, language).launcher(functions_of(spec, files, kind))
+    launcher = Outliner(spec, language).launcher(functions_of(spec, files, kind, target.table.hardware))
     parts = {
         "launcher": launcher,
         "language": language,

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import DeviceKind, Program, Setting
 from cubebuild.project.outputs import Launcher
-from cubebuild.selection.devices import VECTOR_LANES, excess_width
+from cubebuild.selection.devices import VECTOR_LANES, line_rank
 from cubebuild.selection.line_widths import is_line_width
 from cubebuild.spec.model import KernelSpec
 from cubebuild.symbolic.formula import Formula
+from cubebuild.tables.hardware import Hardware
 
 
 class GeneratedFile(NamedTuple):
@@ -47,14 +48,16 @@ class HostFunction(NamedTuple):
     choices: tuple[HostBranch, ...]  # the first whose conditions hold is taken
 
 
-def functions_of(spec: KernelSpec, files: Sequence[GeneratedFile], launcher: Launcher) -> list[HostFunction]:
+def functions_of(
+    spec: KernelSpec, files: Sequence[GeneratedFile], launcher: Launcher, hardware: Hardware
+) -> list[HostFunction]:
     programs = [file.program for file in files]
     varying = [name for name, choice in spec.variants.items() if not choice.is_constant]
     widths = [name for name in varying if is_line_width(name, programs)]
     groups = _grouped(files, [name for name in varying if name not in widths])
     if any(len({_declarations(file.program) for file in group}) > 1 for _, group in groups):
         widths, groups = [], _grouped(files, varying)  # a shape depends on the width, so the caller must know it
-    return [_function(settings, group, widths, launcher) for settings, group in groups]
+    return [_function(settings, group, widths, launcher, hardware) for settings, group in groups]
 
 
 def _grouped(
@@ -72,29 +75,36 @@ def _declarations(program: Program) -> object:
 
 
 def _function(
-    settings: dict[str, Setting], files: Sequence[GeneratedFile], widths: Sequence[str], host: Launcher
+    settings: dict[str, Setting],
+    files: Sequence[GeneratedFile],
+    widths: Sequence[str],
+    host: Launcher,
+    hardware: Hardware,
 ) -> HostFunction:
     common = tuple(each for each in files[0].requirements if all(each in file.requirements for file in files))
     choices = (
         choice._replace(conditions=tuple(dict.fromkeys(each for each in choice.conditions if each not in common)))
-        for choice in _best_lines_first(files, widths, host)
+        for choice in _best_lines_first(files, widths, host, hardware)
     )
     return HostFunction(settings, common, tuple(choices))
 
 
-def _best_lines_first(files: Sequence[GeneratedFile], widths: Sequence[str], host: Launcher) -> Iterator[HostBranch]:
-    """The widest first, but on a GPU those that are too wide for it last."""
-    groups = sorted(_grouped(files, widths), key=lambda group: list(group[0].values()), reverse=True)
-    put_off: list[HostBranch] = []
-    for _, strategies in groups:
-        attempts = list(_attempts(strategies, host))
-        if len(groups) == 1 or "gpu" not in host.devices or not excess_width(strategies[0].program, "gpu"):
-            yield from attempts
-            continue
-        if "cpu" in host.devices:
-            yield from (each._replace(device="cpu") for each in attempts if each.device != "gpu")
-        put_off += (each for each in attempts if each.device != "cpu")
-    yield from sorted(put_off, key=lambda each: excess_width(each.file.program, "gpu"))
+def _best_lines_first(
+    files: Sequence[GeneratedFile], widths: Sequence[str], host: Launcher, hardware: Hardware
+) -> Iterator[HostBranch]:
+    """One list serves every kind of device. A width that a GPU would try later than a CPU is in it once for each."""
+    groups = [group for _, group in _grouped(files, widths)]
+    orders = {
+        kind: sorted(groups, key=lambda group: line_rank(group[0].program, widths, kind, hardware))
+        for kind in host.devices
+    }
+    first, left = orders[host.devices[0]], orders[host.devices[-1]].copy()
+    for group in first:
+        if group is left[0]:
+            yield from _attempts(left.pop(0), host)
+        else:
+            yield from (each._replace(device="cpu") for each in _attempts(group, host) if each.device != "gpu")
+    yield from (each for group in left for each in _attempts(group, host) if each.device != "cpu")
 
 
 def _attempts(files: Sequence[GeneratedFile], launcher: Launcher) -> Iterator[HostBranch]:

@@ -16,7 +16,7 @@ from cubebuild.arrays import Array
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
 from cubebuild.profile.counts import Counts, Site, Use
-from cubebuild.profile.requests import IDLE, WIDEST_ACCESS
+from cubebuild.profile.requests import IDLE
 from cubebuild.profile.resources import Resources, compiled_resources
 from cubebuild.profile.sampling import sampled_cubes
 from cubebuild.runtime import open_device
@@ -109,7 +109,7 @@ def _add(recorded: Recorded, counts: Counts, cubes: int, tensors: Container[str]
         found = _joined(found, size, has_vectors)
     for site, rows, size, weight in found:
         is_active = rows != IDLE
-        piece = math.gcd(size, WIDEST_ACCESS, int(np.gcd.reduce(rows[is_active])))
+        piece = math.gcd(size, counts.hardware.widest_access, int(np.gcd.reduce(rows[is_active])))
         for offset in range(0, size, piece):
             counts.add_requests(site, _moved(rows, offset), piece, weight * scale)
         counts.lanes[site.span].add(rows.size, int(is_active.sum()), weight * scale)

@@ -18,7 +18,6 @@ from cubebuild.arrays import Array
 from cubebuild.tables.hardware import Hardware
 
 IDLE = -1
-WIDEST_ACCESS = 16
 _BANK_BYTES = 4
 
 
@@ -39,7 +38,7 @@ def passes(addresses: Array, size: int, hardware: Hardware, is_read: bool) -> Co
     """Lanes are served in groups that could just fill the banks. A bank gives one word a pass, to all who ask."""
     slot_bytes = max(size, _BANK_BYTES)
     slots = hardware.banks * _BANK_BYTES // slot_bytes
-    if is_read and size == WIDEST_ACCESS and hardware.wide_reads:
+    if is_read and size == hardware.widest_access and hardware.wide_reads:
         addresses = addresses[:, _serving_order(tuple(hardware.wide_reads), hardware.plane_dim)]
     groups = np.sort(addresses.reshape(-1, min(slots, hardware.plane_dim)) // slot_bytes, axis=1)
     rows, columns = np.nonzero(_is_first(groups))

@@ -19,7 +19,7 @@ from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.lower.swizzled_offsets import swizzle_of
 from cubebuild.profile.counts import Counts, Site, Space, Use
 from cubebuild.profile.dependence import data_dependent
-from cubebuild.profile.requests import IDLE, WIDEST_ACCESS
+from cubebuild.profile.requests import IDLE
 from cubebuild.simulator import atomics
 from cubebuild.simulator.memory import Allocation, LaunchMemory, Location
 from cubebuild.simulator.topology import Batch
@@ -77,7 +77,7 @@ class TracedMemory(LaunchMemory):
         self.counts.add_requests(self.site(array, span, use), rows, size, self.weight)
 
     def count(self, place: Location, use: Use, units: Units) -> None:
-        """A line moves in pieces of up to 16 bytes if every lane's is aligned, and else an element at a time."""
+        """A line moves in the widest pieces if every lane's is aligned, and else an element at a time."""
         storage, cells, span = place
         array = storage.variable
         if array.role not in (Role.INPUT, Role.OUTPUT, Role.SHARED):
@@ -86,7 +86,7 @@ class TracedMemory(LaunchMemory):
         first = first if storage.starts is None else first - units.pick(storage.starts)
         start = _in_bytes(array, first)
         whole = size * (1 if cells.ndim == 1 else cells.shape[1])
-        piece = min(whole, WIDEST_ACCESS)
+        piece = min(whole, self.counts.hardware.widest_access)
         piece = size if piece > size and np.count_nonzero(start % piece) else piece
         for offset in range(0, whole, piece):
             self.request(array, span, use, start + offset, piece, units)

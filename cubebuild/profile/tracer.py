@@ -16,7 +16,6 @@ from cubebuild.ir.program import Kernel
 from cubebuild.ir.types import Element
 from cubebuild.ir.variables import Variable
 from cubebuild.profile.counts import Counts, Use
-from cubebuild.profile.requests import WIDEST_ACCESS
 from cubebuild.profile.sampling import sampled_cubes, spread
 from cubebuild.profile.traced_memory import TracedMemory
 from cubebuild.simulator.arithmetic import Arithmetic, Combine
@@ -137,7 +136,7 @@ class _Tracer(Interpreter):
                 self._wide_access(row, "read", units)
             case CopyInstruction("copy_chunk", place, (Variable() as source, offset)):
                 addresses = self.evaluate(offset, units).astype(np.int64) * source.type.size
-                memory.request(source, effect.span, "read", addresses, WIDEST_ACCESS, units)
+                memory.request(source, effect.span, "read", addresses, self._counts.hardware.widest_access, units)
                 self._wide_access(place, "write", units)
             case CopyInstruction("load_tile" | "store_tile", place, (Variable() as tensor, *_)):
                 site = memory.site(tensor, effect.span, "read" if effect.op == "load_tile" else "write")
@@ -150,7 +149,7 @@ class _Tracer(Interpreter):
     def _wide_access(self, access: nodes.Access, use: Use, units: Units) -> None:
         memory, array = self._memory, access.array
         items = memory.cells_of(memory.storage(array), access, array.type.scalar, units, self.evaluate)
-        memory.request(array, access.span, use, items * array.element.size, WIDEST_ACCESS, units)
+        memory.request(array, access.span, use, items * array.element.size, self._counts.hardware.widest_access, units)
 
     def _range(self, statement: Range, units: Units) -> Run:
         start, stop, step = (self.evaluate(each, units) for each in (statement.start, statement.stop, statement.step))

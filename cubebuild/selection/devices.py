@@ -1,21 +1,27 @@
 """What suits a device. Nothing here loads the compiler, so a `load` with a warm cache never does."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from cubebuild.ir.program import DeviceKind, Program
 from cubebuild.support.resources import TARGETS
 from cubebuild.symbolic.formula import FormulaError, Number
+from cubebuild.tables.hardware import Hardware
 from cubebuild.tables.registry import Targets
 from cubebuild.tables.target import SHELL, Target
 
 VECTOR_LANES = "VECTOR_LANES"  # the tune value whose default is the device's own
-_WIDEST_GPU_ACCESS = 128  # bits
 
 
-def excess_width(program: Program, kind: DeviceKind) -> int:
-    """The bits by which its tensors' lines pass a GPU's widest access. A wider line's parts are not coalesced."""
+def line_rank(program: Program, widths: Sequence[str], kind: DeviceKind, hardware: Hardware) -> tuple[int, ...]:
+    """Of variants that differ in these widths of lines, a call takes the least that fits.
+
+    That is the widest, but on a GPU those that pass its widest access come last, since their parts are not coalesced.
+    """
     widest = max((each.type.lanes * each.type.element.bits for each in program.signature.tensors), default=0)
-    return max(widest - _WIDEST_GPU_ACCESS, 0) if kind == "gpu" else 0
+    excess = max(widest - 8 * hardware.widest_access, 0) if widths and kind == "gpu" else 0
+    settings = dict(program.settings)
+    return excess, *(-cast(int, settings[name]) for name in widths)
 
 
 def suits(program: Program, kind: DeviceKind, values: Mapping[str, Number]) -> bool:

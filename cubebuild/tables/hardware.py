@@ -12,6 +12,9 @@ class Hardware(Model):
     processors: int = Field(default=1, ge=1, description="How many that GPU has.")
     plane_dim: int = Field(default=32, ge=1, le=128, description="The lanes that make one request.")
     sector_bytes: int = Field(default=32, ge=16, description="The least that a request moves from a tensor.")
+    widest_access: int = Field(
+        default=16, ge=4, description="The most bytes that a lane moves at once. A call on a GPU avoids wider lines."
+    )
     banks: int = Field(default=32, ge=4, description="Of shared memory, 4 bytes wide each.")
     wide_reads: list[int] = Field(
         default=[], description="Reads of 16 bytes: the first lane of each four that are served together with lane 0."

@@ -9,11 +9,11 @@ from cubebuild.runtime.base import HostMemory, narrowed
 from cubebuild.runtime.emulation.emulator import Emulator
 from cubebuild.runtime.emulation.entry_point import EntryPoint
 from cubebuild.runtime.emulation.launch import Argument, Grid
-from cubebuild.runtime.own.interface import Actual, BoundTensor, Interface, OwnKernel
+from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor, Interface, OwnKernel
 from cubebuild.runtime.toolchains.cc import Library
 
 
-class EmulatedOwnKernel(OwnKernel):
+class EmulatedOwnKernel(AddressingKernel):
     """`symbol` is what `__EMU_ENTRY_AS` was given. The entry finds each formal in the slot of its index."""
 
     plane_dim: int

@@ -69,13 +69,17 @@ class OwnKernel(ABC):
         """An emulator may stand for devices of several widths, all of which a test should try."""
         return [self]
 
-    def address_of(self, tensor: BoundTensor) -> int:
-        """As the kernel sees it. Only one whose interface has pointers in structs is asked."""
-        raise NotImplementedError
-
     @abstractmethod
     def launch(self, actuals: Sequence[Actual], cubes: Triple, cube_dim: Triple, shared_bytes: Sequence[int]) -> float:
         """Takes an actual for each of the interface's formals, then each tensor that a struct points to, and waits.
 
         Returns the seconds that it took.
         """
+
+
+class AddressingKernel(OwnKernel):
+    """One in a language whose structs may point to tensors."""
+
+    @abstractmethod
+    def address_of(self, tensor: BoundTensor) -> int:
+        """As the kernel sees it."""

@@ -10,7 +10,7 @@ from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource, StructParam, TensorParam, tensors_in
 from cubebuild.runtime.base import CompileError, Device, Memory, Module, aligned_bytes
 from cubebuild.runtime.own import params
-from cubebuild.runtime.own.interface import Actual, BoundTensor, Formal, OwnKernel
+from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor, Formal, OwnKernel
 from cubebuild.support.diagnostics import Diagnostic, SpecError
 from cubebuild.symbolic.formula import Formula, Number
 
@@ -95,7 +95,9 @@ class OwnModule(Module):
         given = (own.params[formal.position] for formal in kernel.interface.formals if formal.is_used)
         inside = tensors_in(each for each in given if isinstance(each, StructParam))
         pointed_to = {each.name: self._bound(each, memories) for each in inside}
-        values = {**values, **{name: kernel.address_of(each) for name, each in pointed_to.items()}}
+        if pointed_to:
+            assert isinstance(kernel, AddressingKernel), "`params` refuses a tensor for a field that is no pointer"
+            values = {**values, **{name: kernel.address_of(each) for name, each in pointed_to.items()}}
         try:
             actuals = [self._actual(own, formal, memories, values) for formal in kernel.interface.formals]
         except SpecError as problem:

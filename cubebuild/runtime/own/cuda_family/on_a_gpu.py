@@ -12,10 +12,10 @@ from cubebuild.runtime.devices.gpu_driver import DriverDevice, DriverMemory
 from cubebuild.runtime.own.cuda_family import hosting
 from cubebuild.runtime.own.cuda_family.language import Language
 from cubebuild.runtime.own.cuda_family.program import Program, first_error
-from cubebuild.runtime.own.interface import Actual, BoundTensor, OwnKernel
+from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor
 
 
-class GpuKernel(OwnKernel):
+class GpuKernel(AddressingKernel):
     def __init__(self, language: Language, device: DriverDevice, source: OwnSource) -> None:
         architecture, vendor = device.architecture_for(source.architecture), language.vendor()
         program = Program(language, source, architecture)
