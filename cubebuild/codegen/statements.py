@@ -105,8 +105,8 @@ class Printer(ExpressionPrinter):
                 yield from self.syntax("sync_plane").splitlines()
             case Barrier():
                 yield from self.syntax("sync_cube" if statement.tensors == () else "sync_cube_global").splitlines()
-            case Prefetch("prefetch_beyond", access, ahead):
-                yield f"{self.syntax('prefetch', place=self.place(access), ahead=str(ahead))};"
+            case Prefetch("prefetch_beyond", access, ahead, level):
+                yield f"{self.syntax('prefetch', place=self.place(access), ahead=str(ahead), level=str(level))};"
             case Fence():
                 yield f"{self._fence(statement)};"
             case Effect():

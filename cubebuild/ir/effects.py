@@ -236,6 +236,7 @@ class Prefetch(Effect, scope="unit"):
     op: Literal["prefetch", "prefetch_beyond"]
     place: Address["Access"]
     ahead: int = 0  # in bytes
+    level: int = 1  # of the cache that it is for
 
 
 class UniformLoad(Effect, scope="cube", op="uniform_load"):

@@ -57,6 +57,7 @@ from cubebuild.passes.opt.reuse_shared import fills_its_array, share_memory
 from cubebuild.passes.opt.reuse_temporaries import pool_temporaries
 from cubebuild.passes.opt.simplify import Simplify
 from cubebuild.passes.opt.sroa import split_arrays
+from cubebuild.passes.opt.stages import CutIntoStages
 from cubebuild.passes.opt.unroll import unroll_short_loops
 from cubebuild.passes.opt.versions import with_fast_version
 from cubebuild.passes.registers.split import in_registers
@@ -267,6 +268,13 @@ _LEGALISE = (
 
 _FINISH = (
     Pass("dead-code", "Drops what nothing reads", _body(lambda s: remove_dead_code(s.body))),
+    Pass(
+        "stages",
+        "Cuts a loop with a long chain of dependent operations into several",
+        _rewriter(CutIntoStages),
+        lambda table: table.abilities.longest_chain,
+        optimises=True,
+    ),
     Pass("reuse-temporaries", "Reuses dead temporaries", _body(lambda s: pool_temporaries(s.body)), optimises=True),
     Pass("region-barriers", "Puts barriers round the test of each loop that holds one", _body(with_regions), _regions),
     Pass("bool-vectors", "Turns lines of bool into masks", _rewriter(BoolsAsMasks), lambda table: table.lines.masks),

@@ -115,6 +115,9 @@ class Abilities(Model):
     unit_loops: bool = Field(default=False, description="One thread runs a whole cube, with its units as loops.")
     trapping_division: bool = Field(default=False, description="A faulty integer division would end the process.")
     wide_atomics: bool = Field(default=False, description="Its spellings of atomics serve i64 and u64 too.")
+    longest_chain: int | None = Field(
+        default=None, description="A loop with a longer chain of dependent operations on lines is cut into stages."
+    )
     stack_bytes: int | None = Field(default=None, description="Arrays beyond this much are each a `large_array`.")
 
 

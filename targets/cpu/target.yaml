@@ -5,7 +5,13 @@ extension: .c
 runner: cpu
 device: cpu
 
-abilities: {unit_loops: true, hoists_checks: true, trapping_division: true, stack_bytes: 65536, wide_atomics: true}
+abilities:
+  unit_loops: true
+  hoists_checks: true
+  trapping_division: true
+  longest_chain: 20
+  stack_bytes: 65536
+  wide_atomics: true
 limits: {cubes: [2147483647, 1, 1]}
 
 lines:
@@ -54,7 +60,7 @@ syntax:
   large_array: THREAD_ARRAY({type}, {name}, {length})
   function: static inline {result} {name}({parameters})
   print: printf({arguments})
-  prefetch: prefetch_beyond(&{place}, {ahead})
+  prefetch: prefetch_beyond(&{place}, {ahead}, {level})
 
 builtins:
   CUBE_POS_X: cube

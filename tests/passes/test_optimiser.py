@@ -127,6 +127,14 @@ def test_the_cpu_prefetches_what_a_loop_streams_through(body, tensors):
     assert re.findall(r"prefetch_beyond\(&(\w+)\[", source) == tensors
 
 
+@pytest.mark.parametrize(
+    ("body", "hint"), [(STREAM.format(COPY.format("j")), "6144, 1"), (LONG_STEPS.format(80), "2560, 2")]
+)
+def test_only_a_few_streams_are_fetched_far_ahead_into_the_first_level(body, hint):
+    source = source_of("cpu", body, args=MATRIX, launch="{cube_dim: 1, cubes: m}")
+    assert set(re.findall(r"prefetch_beyond\(&.*\], (.*)\);", source)) == {hint}
+
+
 def test_a_sign_correction_stays_only_where_a_sign_is_unknown():
     assert "floor_div" not in source_of("cuda", "y[0] = f32(ABSOLUTE_POS // 3 + n % 7)")
     assert "floor_div" in source_of("cuda", "y[0] = f32(k // 3)")

@@ -415,7 +415,6 @@ static inline void run_cube(
                     e.part[p] = ((const f32x16_part *)(e_kept + j))[p];
                 }
             } else {
-                prefetch_beyond(&x[row_start + j], 2560);
                 FOR_PARTS(p, 16) {
                     const f32x16_part e_2 = strict_exp_f32x16_part(((const f32x16_part *)(x + (row_start + j)))[p]
                             - x_max);

@@ -50,6 +50,20 @@ def test_rows_of_several_chunks(tmp_path, compute, target, strategy, length):
     np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)
 
 
+@pytest.mark.parametrize("compute", [SOFTMAX, NORM], ids=["softmax", "norm"])
+@pytest.mark.parametrize(
+    ("target", "heights"), [("sim", (7, 8, 43)), pytest.param("cpu", (7, 16, 43, LONG, 400_003), marks=needs("cpu"))]
+)
+def test_columns_of_several_chunks(tmp_path, compute, target, heights):
+    """Each is both in a line and among the columns that are left over."""
+    kernel = derived(tmp_path, MATRICES, compute.replace("axis=1", "axis=0"), target, "core")
+    for height in heights:
+        rows = rows_of(height)
+        x = np.vstack([rows, rows[:4], rows])
+        rtol, atol = (3e-6, 1e-30) if compute == SOFTMAX else (5e-7, 5e-7)
+        np.testing.assert_allclose(kernel(x.T.copy()).T, exactly(compute, x), rtol=rtol, atol=atol)
+
+
 @pytest.mark.parametrize("columns", [37, 8192 + 41])
 def test_a_pass_that_cannot_be_online_reads_a_long_row_again(tmp_path, columns):
     compute = "z = x + w\nd = abs(z - max(z, axis=1, keepdims=True))\nx = d * w / sum(d, axis=1, keepdims=True)"

@@ -1,5 +1,7 @@
 """Derived kernels on a CPU take lines at any length: across pieces, at a row's ends, and past the caches."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from commands import cubebuild
@@ -95,3 +97,47 @@ def test_streamed_rows_are_written_whole_and_no_further(tmp_path, monkeypatch, c
         kernel(x, other, y)
         np.testing.assert_allclose(y, wanted(x.astype(np.float64), other), rtol=1e-5)
         assert np.sum(room == 77) == room.size - y.size
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("compute", "wanted"),
+    [
+        ("y = log1p(exp(x))", lambda x: np.log1p(np.exp(x))),
+        ("y = sin(x * 1000) * x", lambda x: np.sin(x * 1000) * x),
+        ("y = x / sum(log1p(exp(x)), axis=1, keepdims=True)", lambda x: x / np.log1p(np.exp(x)).sum(1, keepdims=True)),
+    ],
+    ids=["softplus", "sine", "summed"],
+)
+def test_a_long_chain_is_right_in_every_batch_of_its_stages(tmp_path, compute, wanted, target):
+    kernel = derived(tmp_path, {"x": "in f32[m, n]", "y": "out f32[m, n]"}, compute, target, "core")
+    for width in (16, 255, 256, 257, 600):
+        x = whole_numbers(1, width)
+        np.testing.assert_allclose(kernel(x), wanted(x.astype(np.float64)), rtol=2e-6)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_last_pass_down_columns_has_what_it_needs_of_each(tmp_path, monkeypatch, target):
+    """A flag, a position that indexes, a value that only a piece needs, and rows that are streamed."""
+    monkeypatch.setattr(spans, "_STREAMED_BYTES", 1024)
+    compute = """
+        shifted = where(any(x > 8, axis=0), x, -x) + w[argmax(x, axis=0)] * (1 + max(x, axis=0))
+        y = concatenate([shifted, x - min(x, axis=0)], 0)
+    """
+    arguments = {"x": "in f32[m, n]", "w": "in f32[m]", "y": "out f32[2 * m, n]"}
+    kernel = derived(tmp_path, arguments, textwrap.dedent(compute), target, "core")
+    for height, width in [(3, 5), (9, 50), (2, 563)]:
+        x, w = whole_numbers(height, width), np.arange(height, dtype=np.float32)
+        shifted = np.where((x > 8).any(0), x, -x) + w[x.argmax(0)] * (1 + x.max(0))
+        np.testing.assert_array_equal(kernel(x, w), np.vstack([shifted, x - x.min(0)]))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_last_pass_down_columns_sees_the_old_value_of_what_is_updated(tmp_path, target):
+    arguments = {"x": "inout f32[m, n]", "top": "inout f32[n]"}
+    kernel = derived(tmp_path, arguments, "peak = max(x, axis=0)\nx = x * top + peak\ntop = peak", target, "core")
+    x, top = whole_numbers(3, 37), np.arange(37, dtype=np.float32)
+    wanted = x * top + x.max(0), x.max(0)
+    kernel(x, top)
+    np.testing.assert_array_equal(x, wanted[0])
+    np.testing.assert_array_equal(top, wanted[1])

@@ -35,7 +35,7 @@ class Accumulator:
         self.identity, self.type = self.reducer.identity_in(element), block.type(element.name)
         self.finds_position = self.reducer.result == "position"
         self.is_compensated = self.reducer.combine == "add" and not element.is_int and not is_short
-        self.is_scalar = block.lanes is None
+        self.is_scalar, self._has_slots = block.lanes is None, bool(slots)
         self.is_out_of_order = False  # it may yet meet a position before that of its best
         self.slot: ast.expr | None = None
         self.part: ast.expr | None = None  # the plain sum of the present batch
@@ -54,6 +54,20 @@ class Accumulator:
     @property
     def state(self) -> list[ast.expr]:
         return [quote("{}[{}]", each, self.slot) if self.slot else each for each in self._state]
+
+    @contextmanager
+    def in_registers(self) -> Iterator[None]:
+        """Meanwhile its slot is in variables, so that one element need not wait for a store of the one before."""
+        arrays, slot, items = self._state, self.slot, self.state
+        names = ("best", self.name)[-len(items) :]
+        self._state, self.slot = (
+            [self.body.let(f"own_{name}", each) for name, each in zip(names, items, strict=True)],
+            None,
+        )
+        yield
+        for item, variable in zip(items, self._state, strict=True):
+            self.body.emit("{} = {}", item, variable)
+        self._state, self.slot = arrays, slot
 
     @property
     def result(self) -> ast.expr:
@@ -83,11 +97,15 @@ class Accumulator:
             wins = body.let("wins", quote(test, beats, element, total, earlier, others[0]), at)
             body.emit("{0} = where({1}, {2}, {0})", others[0], wins, position, at=at)
             # On a CPU, the next line would wait longer for `wins` than for a `max`.
-            best = call(self.reducer.combine, element, total) if block.edge else call("where", wins, element, total)
+            best = (
+                call(self.reducer.combine, element, total)
+                if self._is_for_a_core(block)
+                else call("where", wins, element, total)
+            )
             body.emit("{} = {}", total, best, at=at)
         else:
             # A processor's `max` passes on a NaN in its second operand for nothing, which shortens the loop's chain.
-            operands = (element, total) if block.edge and self.reducer.selects else (total, element)
+            operands = (element, total) if self._is_for_a_core(block) and self.reducer.selects else (total, element)
             body.emit("{} = {}", total, operation(self.reducer.combine, *operands), at=at)
 
     def merged(self, group: str) -> list[ast.expr]:
@@ -97,6 +115,9 @@ class Accumulator:
         values, positions = self.state
         best = self.body.let(f"{group or 'line_'}best", call(group + self.reducer.merge, values), self.value.place)
         return [best, self._widened(call(group + "min", call("position_if_best", values, best, positions)))]
+
+    def _is_for_a_core(self, block: ValueEmitter) -> bool:
+        return bool(block.edge) or self._has_slots
 
     def _widened(self, result: ast.expr) -> ast.expr:
         return (
@@ -114,7 +135,11 @@ def batch(accumulators: Sequence[Accumulator]) -> Iterator[None]:
     sums = [each for each in accumulators if each.is_compensated]
     for each in sums:
         each.part = each.body.let(f"{each.name}_part", call(each.type, 0), each.value.place)
-    yield
+    with ExitStack() as held:
+        for each in accumulators:
+            if each.slot and not each.is_compensated:
+                held.enter_context(each.in_registers())
+        yield
     for each in sums:
         assert each.part is not None
         for step in ("{2} += {1}", "{1} = rounding_error({0}, {2})", "{0} += {2}"):

@@ -7,22 +7,15 @@ the maximum, or squares about a mean: the first pass sums all chunks but the las
 import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from cubebuild.fusion.emit.accumulators import Accumulator, RowPass, batch
+from cubebuild.fusion.emit.online import shared_reads, with_online_sums
 from cubebuild.fusion.emit.syntax import Piece, call, quote, times
 from cubebuild.fusion.emit.values import ValueEmitter, counter
-from cubebuild.fusion.plan.model import PlanLaunch
 
 _BYTES = 128  # that a member holds: 32 registers
 _ELEMENTS = 32
 _SLOTS = 16  # a chunk's terms are summed with no correction, lane by lane
-
-
-class _OnlineSum(NamedTuple):
-    summary: str  # its class in the library
-    element: int
-    distance: int  # from the element to the centre
 
 
 class Chunks:
@@ -33,7 +26,7 @@ class Chunks:
         self.block, self.body, self.launch, self.slots = block, block.body, block.launch, slots
         self.first, self.end, self.step = span
         self.stride = times(self.step, slots)
-        self.passes, self.online = _with_online_sums(self.launch, list(passes), held)
+        self.passes, self.online = with_online_sums(self.launch, list(passes), held)
         self.arrays = {
             k: self.body.let(self._name(k), quote("array({}, {}, fill=0)", block.type(self._type(k)), slots))
             for k in held
@@ -48,7 +41,7 @@ class Chunks:
     @classmethod
     def of(cls, block: ValueEmitter, passes: Sequence[RowPass], lanes: int, span: Sequence[Piece]) -> "Chunks | None":
         launch = block.launch
-        if launch.inner > 1 or not (held := _held(launch, passes)):
+        if launch.inner > 1 or not (held := shared_reads(launch, passes)):
             return None
         size = lanes * sum(max(block.body.spec.elements[launch.values[k].type].size, 4) for k in held)
         slots = min(_BYTES // size, _ELEMENTS // lanes, _SLOTS)
@@ -82,9 +75,7 @@ class Chunks:
         assert self.last is not None
         with self.body.under("if {} > {}", self.last, self.first):
             for each in accumulators:
-                found, summary, inner = self.online[each.number], self.summaries[each.number], block.at({})
-                inner.known[found.element] = quote("{}.reference", summary)
-                each.add(inner, quote("{}.about({})", summary, *inner.evaluate([found.distance])))
+                self.online[each.number].add_to(each, block, self.summaries[each.number])
 
     def _load(self, block: ValueEmitter, start: ast.expr, numbers: Sequence[int]) -> None:
         """A loop of its own, so that no read waits for the one before."""
@@ -111,52 +102,3 @@ class Chunks:
 
     def _name(self, number: int) -> str:
         return f"{self.block.name(number).removesuffix('_value')}_chunk"
-
-
-def _held(launch: PlanLaunch, passes: Sequence[RowPass]) -> list[int]:
-    """The last values that the first pass shares with a later one, of those that read along the row."""
-    values, along = launch.values, launch.inner_axes[-1]
-    reductions = [number for each in passes for number in each.reductions]
-    roots = [number for each in passes[1:] for number in each.reads(launch)]
-    first = launch.needed_by(passes[0].reads(launch), certainly=True) if roots else []
-    from_row: set[int] = set()
-    for number in first:
-        is_read = values[number].op == "load" and along in launch.axes_of[number]
-        if is_read or from_row.intersection(values[number].inputs):
-            from_row.add(number)
-    later = launch.needed_by(roots, [*reductions, *from_row])
-    return sorted(from_row.intersection([*roots, *(k for number in later for k in values[number].inputs)]))
-
-
-def _with_online_sums(
-    launch: PlanLaunch, passes: list[RowPass], held: Sequence[int]
-) -> tuple[list[RowPass], dict[int, _OnlineSum]]:
-    first, second, *later = passes
-    found = {k: online for k in second.reductions if (online := _online_sum(launch, k, held))}
-    if not found or len(found) < len(second.reductions) or (second.stores and not later):
-        return passes, {}
-    if second.stores:
-        later[0] = later[0]._replace(stores=[*second.stores, *later[0].stores])
-    return [first, second._replace(stores=[]), *later], found
-
-
-def _online_sum(launch: PlanLaunch, number: int, held: Sequence[int]) -> _OnlineSum | None:
-    values = launch.values
-    term = values[values[number].operands[0]]
-    if values[number].detail != "sum" or term.type not in ("f32", "f64") or term.op not in ("exp", "mul", "pow"):
-        return None
-    element = distance = term.operands[0]
-    centres = []
-    while launch.depth_of[element] and values[element].op == "sub":
-        element, centre = values[element].operands
-        centres.append(centre)
-    if element not in held or any(launch.inner_axes[-1] in launch.axes_of[k] for k in centres):
-        return None
-    if term.op == "exp":
-        is_about_top = [(values[k].op, values[k].detail, values[k].operands) for k in centres] == [
-            ("reduce", "max", (element,))
-        ]
-        return _OnlineSum("Exponentials", element, distance) if is_about_top else None
-    other = values[term.operands[1]]
-    is_square = term.operands[1] == distance if term.op == "mul" else other.op == "constant" and other.number == 2
-    return _OnlineSum("Squares", element, distance) if is_square and centres else None

@@ -82,12 +82,16 @@ class _Kept:
 
 
 class _NextRow:
-    """The later passes find their row in the cache, and would leave memory idle. So each fetches a part of the next."""
+    """The later passes find their row in the cache, and would leave memory idle. So each fetches a part of the next.
+
+    One that writes keeps memory busy already, and is left out if there is another.
+    """
 
     def __init__(self, block: ValueEmitter, passes: list[RowPass], length: ast.expr, lanes: LineAxis | None) -> None:
-        launch, self.parts = block.launch, len(passes) - 1
+        launch, later = block.launch, range(1, len(passes))
+        self.turns = [turn for turn in later if not passes[turn].stores] or list(later)
         self.along, self.length, self.starts = launch.inner_axes[-1], length, list[tuple[str, ast.expr]]()
-        if not (lanes and self.parts and launch.inner == 1 and launch.outer_axes):
+        if not (lanes and self.turns and launch.inner == 1 and launch.outer_axes):
             return
         down = launch.outer_axes[-1]
         if loads := block.at({}, lanes).dense_loads(passes[0].reads(launch), down):
@@ -100,13 +104,13 @@ class _NextRow:
                 self.starts.append((value.detail, block.body.let(f"{value.detail}_next", start)))
 
     def fetch(self, block: ValueEmitter, turn: int) -> None:
-        if not (turn and block.lanes):
+        if not (turn in self.turns and block.lanes):
             return
-        position = block.positions[self.along]
-        if self.parts > 1:
-            position = quote("{} // {}", position, self.parts)
-        if turn > 1:
-            template = "{0} // {1} * {2} + {3}" if turn > 2 else "{0} // {1} + {3}"
-            position = quote(template, self.length, self.parts, turn - 1, position)
+        position, part, parts = block.positions[self.along], self.turns.index(turn), len(self.turns)
+        if parts > 1:
+            position = quote("{} // {}", position, parts)
+        if part:
+            template = "{0} // {1} * {2} + {3}" if part > 1 else "{0} // {1} + {3}"
+            position = quote(template, self.length, parts, part, position)
         for tensor, start in self.starts:
             block.body.emit("prefetch({}.flat, {} + {})", alias(tensor), start, position)

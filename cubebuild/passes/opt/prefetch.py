@@ -9,12 +9,14 @@ from dataclasses import replace
 from cubebuild.ir import build, walk
 from cubebuild.ir.effects import Prefetch
 from cubebuild.ir.nodes import Access, Apply, Block, Call, Declare, Expr, If, Load, Statement, Store, While
+from cubebuild.ir.rewrite import BodyRewriter
 from cubebuild.ir.types import Type
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.lower.bounds import offsets_of
 
 _STREAMING_STEPS = range(64, 257)  # bytes an iteration; a smaller step would ask for a cache line more than once
 _AHEAD = 2560  # bytes, at least
+_FAR_AHEAD, _FEW_STREAMS = 6144, 3  # a loop with so few has room for that much of each in the first level of cache
 
 # How much each local grows in an iteration of the innermost loop. None is no constant; one not listed does not change.
 _Steps = Mapping[Variable, int | None]
@@ -22,7 +24,31 @@ _Steps = Mapping[Variable, int | None]
 
 def with_prefetches(block: Block) -> Block:
     stores = (each.access for each in walk.statements(block) if isinstance(each, Store))
-    return tuple(_rewritten(block, {}, frozenset(each.array for each in stores if each.streams)))
+    hinted = tuple(_rewritten(block, {}, frozenset(each.array for each in stores if each.streams)))
+    return hinted if any(isinstance(each, Prefetch) for each in walk.statements(block)) else _Further().block(hinted)
+
+
+class _Further(BodyRewriter):
+    """For a loop that takes one line a trip from each of a few tensors, and so does little but wait for them."""
+
+    def __init__(self) -> None:
+        super().__init__(iter(()))
+        self.applies = False
+
+    def expr(self, expr: Expr) -> Expr:
+        return expr
+
+    def statement(self, statement: Statement) -> None:
+        outer = self.applies
+        if isinstance(statement, While):
+            hints = [each for each in walk.statements(statement.body) if isinstance(each, Prefetch)]
+            loads = {each for each in walk.expressions(statement.body) if isinstance(each, Load)}
+            reads = [each for each in loads if each.type.line and each.access.array.has_length]
+            self.applies = max(len(hints), len(reads)) <= _FEW_STREAMS
+        elif isinstance(statement, Prefetch) and self.applies:
+            statement = replace(statement, ahead=max(statement.ahead, _FAR_AHEAD), level=1)
+        super().statement(statement)
+        self.applies = outer
 
 
 def _rewritten(block: Block, outer: _Steps, cached: frozenset[Variable]) -> Iterator[Statement]:
@@ -32,9 +58,7 @@ def _rewritten(block: Block, outer: _Steps, cached: frozenset[Variable]) -> Iter
     steps, asked = dict(outer), set[Access]()
     for statement in block:
         if isinstance(statement, While):
-            by_hand = (each.place.array for each in walk.statements(statement.body) if isinstance(each, Prefetch))
-            is_innermost = not any(isinstance(each, While) for each in walk.statements(statement.body))
-            own = cached.union(by_hand) if is_innermost else cached
+            own = cached.union(_asked_by_hand(statement))
             body = tuple(_rewritten(statement.body, _steps_in(statement), own))
             cached = cached.union(each.place.array for each in walk.statements(body) if isinstance(each, Prefetch))
             statement = replace(statement, body=body)
@@ -46,11 +70,18 @@ def _rewritten(block: Block, outer: _Steps, cached: frozenset[Variable]) -> Iter
                 if access.array not in cached and access not in asked and _streams(access, type, steps, block):
                     asked.add(access)
                     ahead = max(_AHEAD, 3 * _bytes_a_step(access, steps))
-                    hint = Prefetch("prefetch_beyond", access, ahead, span=statement.span)
+                    hint = Prefetch("prefetch_beyond", access, ahead, 2, span=statement.span)
                     yield If(build.all_of(conditions), (hint,)) if conditions else hint
             if isinstance(statement, Declare) and statement.value and statement.variable.is_immutable:
                 steps[statement.variable] = _step(statement.value, steps)
         yield statement
+
+
+def _asked_by_hand(loop: While) -> set[Variable]:
+    """The tensors that have hints in this loop, and that no loop within it reads."""
+    inside = list(walk.statements(loop.body))
+    inner = (expr for each in inside if isinstance(each, While) for expr in walk.expressions(each.body))
+    return {each.place.array for each in inside if isinstance(each, Prefetch)}.difference(inner)
 
 
 def _steps_in(loop: While) -> _Steps:

@@ -11,17 +11,22 @@ functions: |
       0.05659001280185011, -0.056781459136604366, 0.06529460008827787, -0.060059373462907455, 0.026173072252763198,
   )
 
+  def normal_exponent_and_fraction(x):
+      """The integer n and the f of a positive normal x = 2**n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+      T = type(x).element
+      bits = bitcast(signed(T), x)
+      shift = bits - bitcast(signed(T), T(0.5**0.5)) >> T.mantissa
+      return shift, bitcast(T, bits - (shift << T.mantissa)) - 1
+
   def exponent_and_fraction(x):
-      """The n and f of x = 2**n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2)."""
+      """The same for |x|, which may be subnormal, with n as a float."""
       T = type(x).element
       I = signed(T)
       raw = bitcast(I, magnitude_bits(x))
       subnormal = raw < 2**T.mantissa
       bits = where(subnormal, bitcast(I, T(raw)), raw)  # converting the bits of a subnormal scales it exactly
-      shift = bits - bitcast(I, T(0.5**0.5)) >> T.mantissa
-      n = T(where(subnormal, shift - (exponent_bias(T) - 1 + T.mantissa), shift))
-      f = bitcast(T, bits - (shift << T.mantissa)) - 1
-      return n, f
+      shift, f = normal_exponent_and_fraction(bitcast(T, bits))
+      return T(where(subnormal, shift - (exponent_bias(T) - 1 + T.mantissa), shift)), f
 
   def log1p_near_zero(f):
       """log(1 + f) where 1 + f is between sqrt(1/2) and sqrt(2)."""
@@ -46,8 +51,8 @@ functions: |
   def precise_log1p(x):
       """As log(1 + x), but near zero x takes the place of the fraction that the sum has rounded."""
       whole = 1 + x
-      n, f = exponent_and_fraction(whole)
-      return with_log_limits(whole, with_sign_of(x, n * LN2 + log1p_near_zero(where(n == 0, x, f))))
+      n, f = normal_exponent_and_fraction(whole)
+      return with_log_limits(whole, with_sign_of(x, type(x)(n) * LN2 + log1p_near_zero(where(n == 0, x, f))))
 
   def precise_asinh(x):
       """log(|x| + sqrt(x**2 + 1)) without the cancellation near zero, and log(2 |x|) before the square overflows."""
