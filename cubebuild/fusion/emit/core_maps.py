@@ -11,7 +11,7 @@ from cubebuild.fusion.plan.model import PlanLaunch
 from cubebuild.fusion.sizes import ONE, VALUE, ZERO, product
 
 _SPAN = 16384  # elements of a row for one cube
-_HEIGHT, _WIDTH = 128, 256  # of a cube's tile, where an input lies the other way
+_HEIGHT, _WIDTH = 256, 256  # of a cube's tile, where an input lies the other way
 
 
 def by_cores(body: Body, launch: PlanLaunch) -> LaunchGrid:

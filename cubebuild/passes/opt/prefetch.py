@@ -3,7 +3,7 @@
 A processor's own prefetcher stops at the edge of each page, and runs too close behind a loop that has much to compute.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from cubebuild.ir import build, walk
@@ -44,7 +44,7 @@ class _Further(BodyRewriter):
             hints = [each for each in walk.statements(statement.body) if isinstance(each, Prefetch)]
             loads = {each for each in walk.expressions(statement.body) if isinstance(each, Load)}
             reads = [each for each in loads if each.type.line and each.access.array.has_length]
-            self.applies = max(len(hints), len(reads)) <= _FEW_STREAMS
+            self.applies = len(hints) <= _FEW_STREAMS and len(reads) == len({each.access.array for each in reads})
         elif isinstance(statement, Prefetch) and self.applies:
             statement = replace(statement, ahead=max(statement.ahead, _FAR_AHEAD), level=1)
         super().statement(statement)
@@ -55,7 +55,7 @@ def _rewritten(block: Block, outer: _Steps, cached: frozenset[Variable]) -> Iter
     """`cached` has the tensors to leave alone, such as those that an earlier loop went through: a later one most likely
     takes the same row again.
     """
-    steps, asked = dict(outer), set[Access]()
+    steps, asked = dict(outer), set[Hashable]()
     for statement in block:
         if isinstance(statement, While):
             own = cached.union(_asked_by_hand(statement))
@@ -67,8 +67,12 @@ def _rewritten(block: Block, outer: _Steps, cached: frozenset[Variable]) -> Iter
             statement = replace(statement, then=then, otherwise=otherwise)
         elif outer:
             for access, type, conditions in _accesses(statement, steps):
-                if access.array not in cached and access not in asked and _streams(access, type, steps, block):
-                    asked.add(access)
+                if (
+                    access.array not in cached
+                    and _cache_line(access) not in asked
+                    and _streams(access, type, steps, block)
+                ):
+                    asked.add(_cache_line(access))
                     ahead = max(_AHEAD, 3 * _bytes_a_step(access, steps))
                     hint = Prefetch("prefetch_beyond", access, ahead, 2, span=statement.span)
                     yield If(build.all_of(conditions), (hint,)) if conditions else hint
@@ -113,6 +117,16 @@ def _accesses(statement: Statement, steps: _Steps) -> Iterator[tuple[Access, Typ
                 pending += [(each, conditions) for each in expr.args[::-1]]
     if isinstance(statement, Store):
         yield statement.access, statement.value.type, ()
+
+
+def _cache_line(access: Access) -> Hashable:
+    """The same for neighbours, as `x[i]` and `x[i + 8]`, which one hint serves."""
+    match [*offsets_of(access)]:
+        case [Apply("add", (base, step))] if (items := build.number(step)) is not None:
+            return access.array, base, items * access.array.type.size // _STREAMING_STEPS.start
+        case [offset]:
+            return access.array, offset, 0
+    return access
 
 
 def _streams(access: Access, type: Type, steps: _Steps, block: Block) -> bool:
