@@ -278,7 +278,74 @@ functions: |
                   if first + lane + k < filters:
                       store(y[image, first + lane + k].flat, top * columns + q, T(turned[k]))
 
+  # For CPUs, with a depthwise layer's planes as they lie. Each tap is the plane shifted, less what that brings in.
+
+  def find_taps(inside, shifts, pixels, L):
+      """How far each tap lies from its pixel, and for each line of pixels and each tap, which lanes are in the image."""
+      for r in range(kh):
+          for s in range(kw):
+              shifts[r * kw + s] = windows().source(0, r) * width + windows().source(0, s)
+      for slot in range(0, pixels, L):
+          numbers = i32(min(slot, pixels - L)) + lane_numbers(L)
+          rows = numbers // i32(width)
+          columns = numbers - rows * i32(width)
+          for r in range(kh):
+              for s in range(kw):
+                  i, j = rows + i32(windows().source(0, r)), columns + i32(windows().source(0, s))
+                  is_inside = (i >= 0) & (i < i32(height)) & (j >= 0) & (j < i32(width))
+                  inside[(slot // L * kh + r) * kw + s] = i32(is_inside)
+
+  def stage_planes(planes, source, first, length, MARGIN, L):
+      """Copies them as they lie, between margins into which a shifted line may run."""
+      for q in range(0, as_index(MARGIN), L):
+          store(planes, q, line(f32, L)(0))
+          store(planes, MARGIN + length + q, line(f32, L)(0))
+      for slot in range(0, length, L):
+          q = min(slot, length - L)
+          store(planes, MARGIN + q, f32(load(source, first + q, L)))
+
+  def convolve_shifted(L):
+      """A cube finishes 128 planes. It stages up to 4,096 pixels at once, and sums four planes side by side."""
+      MARGIN, image, end = 128, CUBE_POS_Y, min(CUBE_POS_X * 128 + 128, filters)
+      pixels, count = clamp(height * width, L, 1024), min(len(weight[0].flat), 128)
+      inside, shifts = array(line(i32, L), 12288 // L), array(type(CUBE_POS), 128)
+      planes, staged = array(f32, 4096 + 2 * MARGIN + 3 * 1024), max(1024 // pixels, 1) * 4
+      find_taps(inside, shifts, pixels, L)
+      for first in range(CUBE_POS_X * 128, end, staged):
+          last = min(first + staged, end)
+          stage_planes(planes, x[image].flat, first * pixels, clamp((last - first) * pixels, L, 4096), MARGIN, L)
+          for filter in range(first, last - 3, 4):
+              for slot in range(0, pixels, L):
+                  q, sums = min(slot, pixels - L), array(line(f32, L), 4)
+                  corner = MARGIN + (filter - first) * pixels + q
+                  masks = clamp(slot // L * count, 0, len(inside) - count)
+                  for k in unroll(4):
+                      sums[k] = line(f32, L)(f32(bias[filter + k]))
+                  for tap in range(count):
+                      at = clamp(corner + shifts[tap], 0, 4096 + 2 * MARGIN - L)  # which spares four checks
+                      is_inside = inside[masks + tap] != 0
+                      for k in unroll(4):
+                          values = where(is_inside, load(planes, at + k * pixels, L), 0)
+                          sums[k] += f32(weight[filter + k].flat[tap]) * values
+                  for k in unroll(4):
+                      store(y[image, filter + k].flat, q, T(sums[k]))
+
 strategies:
+  shifted:
+    doc: Direct, for a depthwise layer that keeps the size of small images. A line of pixels runs on across the rows.
+    default_on: cpu
+    targets: [cpu, opencl]
+    require:
+      - channels == groups and filters == groups and groups % 4 == 0
+      - stride == 1 and 2 * padding == dilation * (kw - 1) and kh == kw
+      - 16 <= height * width <= 1024 and padding * (width + 1) <= 128
+      - kh * kw <= 128 and (height * width + 16) * kh * kw <= 12288
+    tune: {VECTOR_LANES: [8, 16, 4]}
+    launch:
+      cube_dim: 1
+      cubes: ["ceil_div(filters, 128)", batch]
+    body: convolve_shifted(VECTOR_LANES)
+
   by_channels:
     doc: Direct, for a depthwise layer. A core turns a band of some planes over, and has their channels in the lanes.
     default_on: cpu
@@ -404,6 +471,9 @@ tests:
   - name: many channels, each with its own filter
     inputs: {stride: 1, padding: 1, dilation: 1, groups: 19}
     sizes: {batch: 1, channels: 19, height: 9, width: 5, filters: 19, kh: 3, kw: 3}
+  - name: small planes that keep their size
+    inputs: {stride: 1, padding: 2, dilation: 2, groups: 8}
+    sizes: {batch: 2, channels: 8, height: 4, width: 5, filters: 8, kh: 3, kw: 3}
   - name: depthwise
     inputs: {stride: 2, padding: 1, dilation: 3, groups: 2}
     sizes: {batch: 2, channels: 2, height: 11, width: 23, filters: 2, kh: 2, kw: 3}
