@@ -16,7 +16,7 @@
 //
 // Requires:
 //   min(stride, dilation, groups, height, width, kh, kw) > 0
-//   padding >= 0
+//   stride <= 262144 and dilation <= 262144 and (0 <= padding and padding <= 262144)
 //   channels % groups == 0
 //   filters % groups == 0
 //   height + 2 * padding > dilation * (kh - 1)
@@ -78,10 +78,11 @@ typedef union __attribute__((may_alias)) {
     float lane[8];
 } f32x8_line;
 
-// A hint, which cannot fault: the address may lie past the tensor. It asks for the second level of cache, which
-// can wait for more lines at once than the first.
-static inline void prefetch_beyond(const void *place, unsigned bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)place + bytes), 0, 2);
+// A hint, which cannot fault: the address may lie past the tensor. The second level of cache has room for
+// more streams than the first.
+static inline void prefetch_beyond(const void *place, unsigned bytes, int level) {
+    const void *later = (const void *)((uintptr_t)place + bytes);
+    level == 1 ? __builtin_prefetch(later, 0, 3) : __builtin_prefetch(later, 0, 2);
 }
 
 static inline f32x8_part splat_f32x8_part(float x) {
@@ -294,9 +295,8 @@ static inline void run_cube_2(
                 for (int channel = 0; channel < channels_over_groups; channel++) {
                     const int offset = group * panels_stride + cube_pos_y * panels_stride1
                             + panel_at2 * (channels_over_groups * 16) + channel * 16;
-                    prefetch_beyond(&panels[offset], 2560);
+                    prefetch_beyond(&panels[offset], 2560, 2);
                     f32x8_line low;
-                    prefetch_beyond(&panels[offset + 8], 2560);
                     f32x8_line high;
                     FOR_PARTS(p, 8) {
                         low.part[p] = ((const f32x8_part *)(panels + offset))[p];

@@ -55,10 +55,11 @@ typedef int i32x8_part __attribute__((vector_size(4 * PART_LANES_8), aligned(4),
 
 typedef unsigned u32x8_part __attribute__((vector_size(4 * PART_LANES_8), aligned(4), may_alias));
 
-// A hint, which cannot fault: the address may lie past the tensor. It asks for the second level of cache, which
-// can wait for more lines at once than the first.
-static inline void prefetch_beyond(const void *place, unsigned bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)place + bytes), 0, 2);
+// A hint, which cannot fault: the address may lie past the tensor. The second level of cache has room for
+// more streams than the first.
+static inline void prefetch_beyond(const void *place, unsigned bytes, int level) {
+    const void *later = (const void *)((uintptr_t)place + bytes);
+    level == 1 ? __builtin_prefetch(later, 0, 3) : __builtin_prefetch(later, 0, 2);
 }
 
 // An array that is too large for a stack. Without this call, GCC would look up its address again within inner loops.
@@ -139,7 +140,7 @@ static inline void run_cube_0(
                 values.part[p_2] = splat_f32x8_part(0.0f);
             }
             if (outer <= info.n - 8) {
-                prefetch_beyond(&b[p_start + outer], 2560);
+                prefetch_beyond(&b[p_start + outer], 2560, 2);
                 FOR_PARTS(p_2, 8) {
                     values.part[p_2] = ((const f32x8_part *)(b + (p_start + outer)))[p_2];
                 }
@@ -164,7 +165,7 @@ static inline void run_cube_0(
                 values_2.part[p_2] = splat_f32x8_part(0.0f);
             }
             if (outer_2 <= info.n - 8) {
-                prefetch_beyond(&b[p_start + outer_2], 2560);
+                prefetch_beyond(&b[p_start + outer_2], 2560, 2);
                 FOR_PARTS(p_2, 8) {
                     values_2.part[p_2] = ((const f32x8_part *)(b + (p_start + outer_2)))[p_2];
                 }
@@ -305,9 +306,8 @@ static inline void run_cube_1(
                     const int block_base_5 = run_start + 1360;
                     for (int p = 0; p < minimum(depth - run * 256, 256); p++) {
                         const int offset = b_at1 * (info.k * 16) + (begin + p) * 16;
-                        prefetch_beyond(&panels[offset], 2560);
+                        prefetch_beyond(&panels[offset], 2560, 2);
                         f32x8_line low;
-                        prefetch_beyond(&panels[offset + 8], 2560);
                         f32x8_line high;
                         FOR_PARTS(p_2, 8) {
                             low.part[p_2] = ((const f32x8_part *)(panels + offset))[p_2];

@@ -65,10 +65,11 @@ static inline float f32_from_bits(unsigned bits) {
     return (union { float value; unsigned bits; }){.bits = bits}.value;
 }
 
-// A hint, which cannot fault: the address may lie past the tensor. It asks for the second level of cache, which
-// can wait for more lines at once than the first.
-static inline void prefetch_beyond(const void *place, unsigned bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)place + bytes), 0, 2);
+// A hint, which cannot fault: the address may lie past the tensor. The second level of cache has room for
+// more streams than the first.
+static inline void prefetch_beyond(const void *place, unsigned bytes, int level) {
+    const void *later = (const void *)((uintptr_t)place + bytes);
+    level == 1 ? __builtin_prefetch(later, 0, 3) : __builtin_prefetch(later, 0, 2);
 }
 
 #ifdef __clang__
@@ -319,7 +320,7 @@ static inline void run_cube(
     if (info.cols >= 16) {
         for (int slot = 0; slot < info.cols; slot += 16) {
             const int j = minimum_i32(slot, info.cols - 16);
-            prefetch_beyond(&x[row_start + j], 2560);
+            prefetch_beyond(&x[row_start + j], 2560, 2);
             FOR_PARTS(p, 16) {
                 x_max_by_lane.part[p] = max_f32x16_part(((const f32x16_part *)(x + (row_start + j)))[p],
                         x_max_by_lane.part[p]);
@@ -349,7 +350,7 @@ static inline void run_cube(
             }
             for (int slot = batch; slot < minimum_i32(batch + 256, info.cols); slot += 16) {
                 const int j = minimum_i32(slot, info.cols - 16);
-                __builtin_prefetch(&x[x_next + j / 2], 0, 3);
+                __builtin_prefetch(&x[x_next + j], 0, 3);
                 f32x16_line e;
                 FOR_PARTS(p, 16) {
                     e.part[p] = strict_exp_f32x16_part(((const f32x16_part *)(x + (row_start + j)))[p] - x_max);
@@ -405,7 +406,6 @@ static inline void run_cube(
         const int lead = streams ? row_start % 16 : 0;
         for (int slot = -lead; slot < info.cols; slot += 16) {
             const int j = maximum_i32(minimum_i32(slot, info.cols - 16), 0);
-            __builtin_prefetch(&x[x_next + (info.cols / 2 + j / 2)], 0, 3);
             f32x16_line e;
             FOR_PARTS(p, 16) {
                 e.part[p] = splat_f32x16_part(0.0f);
@@ -415,6 +415,7 @@ static inline void run_cube(
                     e.part[p] = ((const f32x16_part *)(e_kept + j))[p];
                 }
             } else {
+                prefetch_beyond(&x[row_start + j], 2560, 2);
                 FOR_PARTS(p, 16) {
                     const f32x16_part e_2 = strict_exp_f32x16_part(((const f32x16_part *)(x + (row_start + j)))[p]
                             - x_max);

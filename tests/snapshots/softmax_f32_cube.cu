@@ -127,6 +127,7 @@ extern "C" __global__ void __launch_bounds__(256) softmax_f32_cube(
             for (int slot = 0; slot < 8; slot++) {
                 peak = maximum(peak, max_lanes(x_chunk[slot]));
             }
+            // Each move rounds the total. It moves only far enough to shrink it too, so those errors cannot pile up.
             if (peak - earlier_e_sum_reference > 1.0f) {
                 const float shrink = expf(earlier_e_sum_reference - peak);
                 earlier_e_sum_reference = peak;

@@ -175,6 +175,7 @@ fn softmax_f32_cube(
             for (var slot = 0; slot < 8; slot++) {
                 peak = max_or_nan(peak, max_lanes(x_chunk[slot]));
             }
+            // Each move rounds the total. It moves only far enough to shrink it too, so those errors cannot pile up.
             if peak - earlier_e_sum_reference > 1.0 {
                 let shrink = reduced_exp_f32(earlier_e_sum_reference - peak);
                 earlier_e_sum_reference = peak;
