@@ -54,12 +54,14 @@ def _doubts(
     program: Program, number: int, ranges: Ranges, seconds: float, only: Property | None, witnesses: bool
 ) -> Iterator[Doubt]:
     places: dict[Property, set[Span]] = {each: set() for each in Property}
+    too_hard: list[Property] = []  # more of which would each take the whole time limit, and not change the verdict
     for launch, trace in traces_of(program, program.kernels[number], ranges):
         prover = Prover(launch, trace, seconds)
         for property, span, reason, question, ask, other in _suspects(launch, prover, only):
-            is_new = span not in places[property] and len(places[property]) < _MOST_DOUBTS
+            is_new = span not in places[property] and len(places[property]) < _MOST_DOUBTS and property not in too_hard
             if is_new and (answer := ask()) is not Answer.IMPOSSIBLE:
                 places[property].add(span)
+                too_hard += [property] * (answer is Answer.UNKNOWN)
                 examples = search.witnesses(prover, launch, question) if witnesses else ()
                 yield Doubt(property, number, span, reason, examples, other, answer is Answer.UNKNOWN)
 

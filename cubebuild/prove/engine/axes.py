@@ -37,7 +37,8 @@ def holds_by_axes(launch: Launch, goal: Condition, holds: Callable[[Condition], 
     for shape in dict.fromkeys(launch.shapes.values()):
         volume = math.prod(shape, start=ONE)
         sizes = set(atoms_in(volume))
-        has_strides = all(sum(each not in sizes for each in monomial) <= 1 for monomial in slack.terms)
+        strided = [monomial for monomial in slack.terms if len(monomial) > 1 and not sizes.isdisjoint(monomial)]
+        has_strides = strided and all(sum(each not in sizes for each in monomial) <= 2 for monomial in strided)
         if has_strides and by_axes(slack - largest + volume if slack.terms.get((), 0) >= largest else slack, shape):
             return True
     return False

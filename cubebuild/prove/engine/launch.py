@@ -11,6 +11,7 @@ from cubebuild.ir.program import MOST_CUBES, Grid, Signature
 from cubebuild.ir.variables import Role
 from cubebuild.prove.doubts import Ranges
 from cubebuild.prove.engine.arithmetic import EXACT, compare, exactly
+from cubebuild.prove.engine.digits import intervals_on
 from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, ZERO, Condition, Term, Terms, Traits, Varies
 from cubebuild.symbolic.formula import PYTHON_OPERATORS, Formula, conjuncts
 from cubebuild.symbolic.intervals import range_of
@@ -41,6 +42,7 @@ class Launch:
         }
         self.strides: list[Poly] = []
         self._limit_tensors()
+        self._narrow()
         self._choose_trips()
         self._place_unit({each.name for each in walk.variables(body, Role.BUILTIN)})
 
@@ -109,6 +111,11 @@ class Launch:
             self.strides += (*shape, *strides)
             if tensor.placement:  # a body reaches such a tensor only by its indices, so a dense one stands for any
                 self.values |= zip(tensor.placement, (stride, ZERO, *reversed(strides)), strict=True)
+
+    def _narrow(self) -> None:
+        """Nothing is asked about a call that the host refuses, so what is known may as well be in the intervals."""
+        known = [part for each in self.known for part in self.terms.conjuncts(each)]
+        self.terms.intervals.update(intervals_on(self.terms, known) or {})
 
     def _choose_trips(self) -> None:
         for name, formula in self.grid.trips:
