@@ -40,10 +40,18 @@ def test_the_fast_version_has_no_check(bounds, statement):
         LOOP.format("k, 0, -1", "total += x[j]"),
         LOOP.format("k", "total += x[j]\n    sync_cube()"),
         "at = k\n" + LOOP.format("k", "total += x[at + j]\n    at += 2"),
+        "at = k\n" + LOOP.format("k", "total += x[at]\n    at = j"),
+        "at = k\n" + LOOP.format("k", "if total > 0:\n        at = j\n    total += x[at]"),
+        "at = k\n" + LOOP.format("k", "at = j\n    if total > 0:\n        at = k\n    total += x[at]"),
     ],
 )
 def test_other_loops_are_left_alone(body):
     assert versions(body) is None
+
+
+def test_a_name_that_each_trip_sets_afresh_may_be_used_elsewhere_too():
+    fast, _ = versions("at = k\n" + LOOP.format("k", "at = 2 * j + k\n    total += x[at]") + " + f32(at)")
+    assert "if " not in fast.partition("for j")[2]
 
 
 def test_a_called_function_keeps_its_own_checks():

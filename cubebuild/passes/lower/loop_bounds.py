@@ -11,6 +11,7 @@ wrapping, the last index from those in 64 bits, and the fast loop indexes by tho
 axis, so does each index between, and none overflows.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -23,6 +24,7 @@ from cubebuild.ir.identities import without_identity
 from cubebuild.ir.nodes import (
     Access,
     Apply,
+    Assign,
     Barrier,
     Block,
     Comment,
@@ -133,6 +135,7 @@ class _Loop:
         inside = list(walk.statements(loop.body))
         self.changing = {loop.counter, *map(walk.written, inside), *(s.counter for s in inside if isinstance(s, Range))}
         self.values = {s.variable: s.value for s in inside if isinstance(s, Declare) and s.variable.is_immutable}
+        self.values |= _set_afresh(loop.body)
         self.declarations: list[Declare] = []
         self.reaches: dict[_Reach, set[int]] = {}  # with the constants that are added
         self._names: dict[Expr, Expr] = {}
@@ -234,6 +237,20 @@ class _Loop:
                 self.declarations.append(Declare(local, value))
                 self._names[value] = local
         return self._names[value]
+
+
+def _set_afresh(body: Block) -> dict[Variable, Expr]:
+    """The mutable locals that each trip sets once, before it reads them, such as a name that a later loop reuses."""
+    writes, read, values = Counter(map(walk.written, walk.statements(body))), set[Expr](), {}
+    for statement in body:
+        match statement:
+            case Assign(variable, value, None) if writes[variable] == 1:
+                read.update(walk.subexpressions(value))
+                if variable not in read:
+                    values[variable] = value
+            case _:
+                read.update(walk.expressions((statement,)))
+    return values
 
 
 def _less_a_constant(index: Expr) -> tuple[Expr, int]:
