@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from cubebuild.frontend import chores
 from cubebuild.ir import walk
+from cubebuild.ir.effects import Prefetch
 from cubebuild.ir.order import Repeat, Step, Swap, repeats, starts, swaps
 from cubebuild.ir.program import Kernel, Signature
 from cubebuild.ir.sources import tensors_in
@@ -110,6 +111,7 @@ def _may_write(kernel: Kernel) -> Container[str]:
     """An atomic load counts, since its array must be declared writable. So does all that a user's own file is given."""
     whole = kernel.asserted or kernel.body
     bodies = (whole, *(function.body for function in walk.functions(whole)))
-    places = (place for body in bodies for statement in walk.statements(body) for place in walk.places(statement))
+    statements = (each for body in bodies for each in walk.statements(body) if not isinstance(each, Prefetch))
+    places = (place for statement in statements for place in walk.places(statement))
     passed = (each.name for own in kernel.sources for each in tensors_in(own.source.params))
     return {*(place.array.name for place in places if place.array.has_length), *passed}

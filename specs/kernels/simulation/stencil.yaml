@@ -72,12 +72,15 @@ functions: |
           gap += -16 if gap >= 16 else width - 16
 
       for k in range(end - first - 16 * lines):
-          cell = first + k if k < aligned - first else first + k + 16 * lines
-          is_inside = 0 < cell % width < width - 1
-          new.cells[new.origin + cell] = (stepped(front, own, back, cell, 1) if is_inside else own.read(cell, 1))[0]
-      for side in range(2):
-          for cell in range(start if side == 0 else end, first if side == 0 else stop):
-              new.cells[new.origin + cell] = own.cells[own.origin + cell]
+          spare = first + k if k < aligned - first else first + k + 16 * lines
+          is_inside = 0 < spare % width < width - 1
+          new.cells[new.origin + spare] = (stepped(front, own, back, spare, 1) if is_inside else own.read(spare, 1))[0]
+      keep(own, new, start, first)
+      keep(own, new, end, stop)
+
+  def keep(own, new, first, end):
+      for cell in range(first, end):
+          new.cells[new.origin + cell] = own.cells[own.origin + cell]
 
   def in_grid(grid, plane):
       return Plane(grid.flat, clamp(plane, 0, depth - 1) * height * width, True)
