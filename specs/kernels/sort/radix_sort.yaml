@@ -16,7 +16,7 @@ args:
   sorted_values: out V[n]
 
 ranges:
-  keys: [-inf, inf, nan]
+  keys: [-inf if K.is_float else K.min, inf if K.is_float else K.max, nan]
 
 compute: |
   order = argsort(keys)
@@ -106,7 +106,7 @@ strategies:
             launch: {cube_dim: 256, cubes: ["min(ceil_div(n, 2048), ceil_div(512, max(rows, 1)))", rows]}
             body: count_by_cube(keys, sorted_keys, counts, plan, trip, n)
           move:
-            launch: {cube_dim: 256, cubes: ["min(ceil_div(n, 2048), ceil_div(512, max(rows, 1)))", rows]}
+            launch: {cube_dim: 256, cubes: ["min(ceil_div(n, 2048), ceil_div(512, max(rows, 1)))", rows], resident: 4}
             body: move_by_cube(keys, values, sorted_keys, sorted_values, spare_keys, spare_values, counts, plan, trip, n)
 
 tests:
