@@ -51,7 +51,6 @@ def compaction() -> None:
 
 CASES: dict[str, Callable[[], object]] = {
     "u32": lambda: pairs(RANDOM.integers(0, 2**32, COUNT, np.uint32)),
-    "f32": lambda: pairs(RANDOM.standard_normal(COUNT, np.float32)),
     "u64": lambda: pairs(RANDOM.integers(0, 2**64, COUNT, np.uint64)),
     "rows": lambda: [rows(length) for length in (16, 128, 4096)],
     "compact": compaction,
