@@ -8,13 +8,13 @@ import json
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from cubebuild.codegen.artifact import MOST_ALIGNMENT, Artifact, Buffer, Entry, InfoField, Layout, TensorMap
 from cubebuild.document import Model
-from cubebuild.ir.order import Repeat, Step, Swap, with_only
+from cubebuild.ir.order import Repeat, Step, Swap, every_step, starts, swaps, with_only
 from cubebuild.ir.program import Direction, Parameter, Program, Signature, Triple
 from cubebuild.ir.scalars import assembled
 from cubebuild.ir.types import ELEMENTS, Element, structs_in
@@ -219,6 +219,18 @@ class FileRecord(Record):
         order = _steps(self.order)
         whole = Artifact(self.target, self.file, source, layout.following(order), tuple(entries), self.features)
         return whole._replace(fast_math=self.fast_math, architecture=self.architecture, order=order)
+
+    @model_validator(mode="after")
+    def _has_what_its_order_names(self) -> Self:
+        steps = _steps(self.order)
+        names = {name for pair in (*swaps(steps), *starts(steps)) for name in pair}
+        launches = {step for step in every_step(steps) if isinstance(step, int)}
+        grids = {each.indirect for each in self.launches if each.indirect is not None}
+        if names - {each.argument for each in self.bindings} or grids.difference(range(len(self.bindings))):
+            raise ValueError("it names a binding that it does not have")
+        if launches.difference(range(len(self.launches))):
+            raise ValueError("its `order` names a launch that it does not have")
+        return self
 
     @property
     def format(self) -> int:

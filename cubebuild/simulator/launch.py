@@ -110,6 +110,7 @@ def simulate(
         if parameter.is_output and excerpt.is_whole:
             storages[parameter.name].gather()
     for parameter in signature.tensors:
+        storages[parameter.name].variable = parameter.variable  # the last swaps have given it back its own name
         if parameter.is_output and excerpt.is_whole:
             _deliver(parameter, storages[parameter.name], tensors[parameter.name], values)
 

@@ -30,7 +30,12 @@ class ReadingElements(Specialiser):
         if len(keys) != len(tensor.shape):
             axes, given = counted(len(tensor.shape), "axis", "axes"), counted(len(keys), "index", "indices")
             raise self.error(f"`{tensor.name}` has {axes}, but is given {given}", node)
-        indices = [to_formula(self.integer(key, "an index")).tree for key in keys]
+        indices = []
+        for key, extent in zip(keys, tensor.shape, strict=True):
+            index = self.integer(key, "an index")
+            if isinstance(index, int) and extent.constant is not None and index >= extent.constant:
+                raise self.error(f"the index {index} is out of bounds for an axis of {extent}", key)
+            indices.append(to_formula(index).tree)
         return Residual(ast.Subscript(ast.Name(tensor.name), ast.Tuple(indices)), int)
 
 

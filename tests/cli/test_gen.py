@@ -136,7 +136,7 @@ def test_another_kernels_file_is_not_overwritten(out):
         (lambda text: "<<<<<<<\n" + text, "not a manifest"),
         (lambda text: json.dumps({"name": "a web app"}), "not a manifest"),
         (lambda text: text.replace("add_i32.cl", "../../specs/add.yaml"), "not a manifest"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3"),
     ],
 )
 def test_a_manifest_that_cannot_be_read_is_left_alone(out, damage, words):
