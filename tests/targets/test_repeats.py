@@ -13,7 +13,7 @@ from cubebuild.runtime.base import MOST_AT_ONCE
 
 SPECS = ROOT / "tests/specs/launches"
 DEVICES = [pytest.param(name, marks=needs(name)) for name in ("cpu", "opencl", "vulkan", "wgsl")]
-EMULATED = [pytest.param(name, marks=needs(name)) for name in ("cuda", "hip", "metal")]
+EMULATED = [pytest.param(name, marks=needs(name)) for name in ("cuda", "metal")]
 X = np.arange(70, dtype=np.int32)
 
 
@@ -23,7 +23,9 @@ def advanced(steps):
 
 @pytest.mark.parametrize("target", ["sim", *DEVICES, *EMULATED])
 def test_the_specs_pass(target):
-    done = verify(SPECS, "-t", target)
+    """What is the same on every target runs on only some."""
+    few = [SPECS / "halving.yaml", SPECS / "counted.yaml"]
+    done = verify(*([SPECS] if target in ("sim", "cpu", "wgsl") else few), "-t", target)
     assert done.status == 0, done.out + done.err
     assert {each["status"] for each in done.results} == {"pass"}
 

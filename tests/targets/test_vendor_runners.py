@@ -12,7 +12,7 @@ from unittest.mock import Mock, call
 
 import numpy as np
 import pytest
-from handmade import GUARD, LAYOUT, guarded, run_guarded, scale
+from handmade import ENTRY, GUARD, LAYOUT, guarded, run_guarded, scale
 from numpy.testing import assert_array_equal
 from toolchains import ROOT, needs, require
 
@@ -162,6 +162,27 @@ def test_a_device_tensor_is_exported_as_the_gpus(queued):
     assert queued.report["exported"] == [f"{queued.runner}:0", [2], [2, 3]]
 
 
+INDIRECT = """
+import sys
+import numpy as np
+from handmade import ENTRY, scale
+from cubebuild.ir.order import Repeat
+from cubebuild.runtime import discover
+from cubebuild.symbolic.formula import Formula
+artifact = scale(sys.argv[1], entries=(ENTRY._replace(indirect=1),), order=(Repeat(Formula("2"), (0,)),))
+x, y = np.ones(100, np.float32), np.zeros(100, np.float32)
+discover(sys.argv[1])[0].compile(artifact).bind({"n": 100, "a": 3.0})([x, np.int32([1, 1, 1]), y], [])
+print(y[63], y[64])
+"""
+
+
+@pytest.mark.parametrize("runner", [pytest.param(name, marks=needs(name, "cc")) for name in ("cuda", "hip")])
+def test_an_indirect_grid_is_read_back_before_each_trip(runner, tmp_path):
+    done = under_mock(runner, tmp_path, "-c", INDIRECT, runner)
+    assert done.stdout == "6.0 0.0\n", done.stderr
+    assert re.findall(r"call (wait|copy_out|launch)", done.stderr)[:6] == ["wait", "copy_out", "launch"] * 2
+
+
 BESIDE_PYTORCH = """
 import ctypes, sys
 from handmade import scale
@@ -231,6 +252,17 @@ def test_metal_binds_the_buffers_then_the_info(mac):
     ]
     assert (seconds, module.plane_dim) == (0.25, 32)
     assert_array_equal(storages[0], guarded(x))
+
+
+def test_metal_takes_an_indirect_grid_from_its_buffer(mac):
+    x = np.arange(100, dtype=np.float32)
+    module = mac.device.compile(scale("metal", entries=(ENTRY._replace(indirect=1),)))
+    run_guarded(module, [x, x[:3], x], {"n": 100, "a": 2.0})
+    encoded = mac.commands.computeCommandEncoder().method_calls
+    stored = encoded[1].args[0]
+    assert encoded[-2] == call.dispatchThreadgroupsWithIndirectBuffer_indirectBufferOffset_threadsPerThreadgroup_(
+        stored, GUARD, (64, 1, 1)
+    )
 
 
 @pytest.mark.parametrize(("fast_math", "mode"), [(False, "MTLMathModeSafe"), (True, "MTLMathModeRelaxed")])

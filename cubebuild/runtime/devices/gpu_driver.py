@@ -57,14 +57,14 @@ class DriverDevice(Device):
     def read_grid(self, memory: Memory, stream: int = 0) -> bytes:
         grid = aligned_bytes(STORED_GRID.size)
         with self.current():
-            self.record(self._reached, stream)  # a copy waits for the default stream, but not for every other
-            self.synchronize(self._reached)
+            reached = self.create_event()
+            try:
+                self.record(reached, stream)  # a copy waits for the default stream, but not for every other
+                self.synchronize(reached)
+            finally:
+                self.destroy_event(reached)
             self.copy_out(grid, _pointers([memory])[0])
         return grid.tobytes()
-
-    @cached_property
-    def _reached(self) -> int:
-        return self.create_event()
 
     def release_with(self, owner: object, release: Callable[[int], None], handle: int) -> None:
         def finalize() -> None:
