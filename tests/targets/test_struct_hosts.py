@@ -219,7 +219,7 @@ def test_an_operator_takes_nested_lists(spec, tmp_path):
     turned, x = op(write_spec(tmp_path, text), target="sim"), torch.tensor([[1.0, 2]])
     assert turned(x, [[0, 1], [-1, 0]]).tolist() == [[[-2, 1]]]
     assert turned(x.to("meta"), [[0, 1], [-1, 0]], [1, 3]).shape == (3, 1, 2)
-    with pytest.raises(CubebuildError, match="takes no structs|has no Item"):
+    with pytest.raises(CubebuildError, match="PyTorch has no Item"):
         op(spec)
 
 

@@ -50,30 +50,37 @@ strategies:
     doc: A unit takes one body. The cube reads the others a tile at a time, into shared memory.
     default_on: gpu
     tune: {TILE: [128, 64, 256]}
-    launch: {cube_dim: TILE, units: n}
-    body: |
-      # A position and a mass are one line here, so that a single read gives both.
-      tile = shared(line(f32, 4), TILE)
-      body = bodies[min(ABSOLUTE_POS, n - 1)]
-      pull = line(f32, 3)(0)
-      for first in range(0, n, TILE):
-          # Beyond the last body, the tile holds that one again, with no mass.
-          other = bodies[min(first + UNIT_POS, n - 1)]
-          mass = other.mass if first + UNIT_POS < n else 0
-          tile[UNIT_POS] = line(f32, 4)(other.position.x, other.position.y, other.position.z, mass)
-          sync_cube()
+    temporaries:
+      sources: f32[ceil_div(n, TILE) * TILE, 4] line=4
+    launches:
+      pack:
+        launch: {cube_dim: TILE, units: n}
+        body: |
+          # Every cube reads all the positions and masses, so those go side by side.
+          # The last tile is filled up with the last body, at no mass.
+          i = min(ABSOLUTE_POS, n - 1)
+          position, mass = bodies[i].position, bodies[i].mass if ABSOLUTE_POS < n else 0
+          sources[ABSOLUTE_POS, 0] = line(f32, 4)(position.x, position.y, position.z, mass)
+      advance:
+        launch: {cube_dim: TILE, units: n}
+        body: |
+          tile = shared(line(f32, 4), TILE)
+          own, pull = sources[ABSOLUTE_POS, 0], line(f32, 3)(0)
+          for turn in range(CUBE_COUNT):
+              tile[UNIT_POS] = sources[turn * TILE + UNIT_POS, 0]
+              sync_cube()
 
-          # A sum for each tile keeps the rounding of a long sum small.
-          part = line(f32, 3)(0)
-          for k in range(TILE, unroll=8):
-              source = tile[k]
-              offset = source.xyz - body.position
-              part += offset * strength(source.w, dot(offset, offset))
-          pull += part
-          sync_cube()
+              # A sum for each tile keeps the rounding of a long sum small.
+              part = line(f32, 3)(0)
+              for k in range(TILE, unroll=8):
+                  source = tile[k]
+                  offset = source.xyz - own.xyz
+                  part += offset * strength(source.w, dot(offset, offset))
+              pull += part
+              sync_cube()
 
-      if ABSOLUTE_POS < n:
-          moved[ABSOLUTE_POS] = advanced(body, pull)
+          if ABSOLUTE_POS < n:
+              moved[ABSOLUTE_POS] = advanced(bodies[ABSOLUTE_POS], pull)
 
   lanes:
     doc: A core takes 16 bodies, one in each lane of its vectors, and reads each of the others once for them all.
