@@ -5,6 +5,7 @@ So whatever keeps one calls `merge_variables.copy_of`. A variable of a struct's 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeGuard
 
 from cubebuild.frontend import fields, merge_variables, operands, views
@@ -19,6 +20,8 @@ from cubebuild.ir.types import Element, Field, Type
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.support.diagnostics import Span, error
 from cubebuild.support.phrases import counted, did_you_mean, listed
+
+_WORD = 4  # bytes
 
 Place = LValue | View | Record | Variable  # an item, an array, a variable of a struct's type, or any other local
 
@@ -67,7 +70,7 @@ def value_at(cx: Lowering, place: Value | LValue, span: Span) -> Value:
         return place
     if not (struct := place.type.element).is_struct:
         return views.read(place, span)
-    place = place._replace(view=merge_variables.evaluated_once(cx, place.view))
+    place = place._replace(view=_named_indices(cx, place.view))
     return Record(struct, tuple(value_at(cx, field_of(cx, place, each.name, span), span) for each in struct.fields))
 
 
@@ -102,9 +105,10 @@ def is_assignable(value: Value | LValue) -> TypeGuard[Place]:
 def assign(cx: Lowering, place: Place, value: Value, what: str, span: Span, value_span: Span) -> None:
     """All of the value is read before any of the place is written, since it may be made of the place's own fields."""
     value = fitted(value, _type_of(place), _shape_of(place, span), what, value_span)
-    if isinstance(place, LValue | View):
-        view = merge_variables.evaluated_once(cx, place.view if isinstance(place, LValue) else place)
-        place = place._replace(view=view) if isinstance(place, LValue) else view
+    if isinstance(place, View):
+        place = _named_indices(cx, place)
+    elif isinstance(place, LValue) and place.type.element.is_struct:
+        place = place._replace(view=_named_indices(cx, place.view))
     pairs, written = list(_pairs(cx, place, value, span)), set[Variable]()
     for position, (target, source) in enumerate(pairs):
         own = _written_by(target)
@@ -118,6 +122,12 @@ def assign(cx: Lowering, place: Place, value: Value, what: str, span: Span, valu
         written |= own
     for target, source in pairs:
         _store(cx, target, source, span)
+
+
+def _named_indices(cx: Lowering, view: View) -> View:
+    """For a view from which several accesses are made."""
+    fixed = (replace(each, index=cx.reusable(each.index, f"{view.arrays[0].name}_at")) for each in view.fixed)
+    return merge_variables.evaluated_once(cx, view._replace(fixed=tuple(fixed)))
 
 
 def _zero(cx: Lowering, type: Type, span: Span) -> Value:
@@ -214,13 +224,27 @@ def _store(cx: Lowering, place: Value | LValue, value: Value, span: Span) -> Non
 
 def _store_each(cx: Lowering, array: View, value: Value, span: Span) -> None:
     """A loop over the first axis, which copies a view or repeats one value."""
-    index = cx.compilation.index
+    index, lanes = cx.compilation.index, _lanes_in_a_word(array)
     counter = cx.local("item", Type(index), Role.IMMUTABLE)
-    item: Value | LValue
     if isinstance(value, View):
-        item = views.subscript(merge_variables.evaluated_once(cx, value), [(counter, span)], index, span)
+        value = merge_variables.evaluated_once(cx, value)
     else:
-        item = merge_variables.map_expressions(value, lambda expr, _: cx.reusable(expr, "fill"))
+        value = merge_variables.map_expressions(value, lambda expr, _: cx.reusable(expr, "fill"))
     with cx.capture() as body:
-        _store(cx, views.subscript(array, [(counter, span)], index, span), value_at(cx, item, span), span)
-    cx.emit(Range(counter, constant(0, index), array.axes[0].extent, constant(1, index), tuple(body), span))
+        if lanes > 1:
+            if isinstance(value, View):
+                parts = [views.read(each, span) for each in views.run(cx, value, counter, lanes, span)]
+                value = parts[0] if len(parts) == 1 else build.line(parts)
+            views.write(cx, views.run(cx, array, counter, lanes, span)[0], value, span, span)
+        else:
+            item = views.subscript(value, [(counter, span)], index, span) if isinstance(value, View) else value
+            _store(cx, views.subscript(array, [(counter, span)], index, span), value_at(cx, item, span), span)
+    cx.emit(Range(counter, constant(0, index), array.axes[0].extent, constant(lanes, index), tuple(body), span))
+
+
+def _lanes_in_a_word(array: View) -> int:
+    """A tensor's narrow items are written a word at a time, which some targets do far faster. Any others, singly."""
+    (axis, *others), item = array.axes, array.item
+    is_narrow = item.size < _WORD and not (item.line or item.element.part or item.element.is_struct)
+    is_whole = not others and build.number(axis.stride) == 1 and (build.number(axis.extent) or 1) * item.size % _WORD == 0
+    return _WORD // item.size if is_narrow and is_whole and array.arrays[0].has_length else 1

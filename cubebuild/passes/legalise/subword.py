@@ -5,14 +5,14 @@ for a scalar, and at the two ends of a run that starts within a word.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 from cubebuild.frontend.portable import Fixed
 from cubebuild.ir import build, walk
 from cubebuild.ir.constants import constant
 from cubebuild.ir.effects import AtomicUpdate
 from cubebuild.ir.nodes import Access, Apply, Block, Call, Comment, Expr, If, Load, Statement, Store
-from cubebuild.ir.types import ELEMENTS, U32, Type
+from cubebuild.ir.types import ELEMENTS, U32, Element, Type
 from cubebuild.ir.variables import Variable
 from cubebuild.passes.analysis.multiples import Multiples
 from cubebuild.passes.analysis.preconditions import preconditions
@@ -20,6 +20,7 @@ from cubebuild.passes.context import portable
 from cubebuild.passes.legalise.narrow_conversions import by_words
 from cubebuild.passes.legalise.narrow_floats import decoded
 from cubebuild.passes.legalise.storage import WORD, is_packed
+from cubebuild.passes.legalise.word_fields import bytes_of, padding_of, stores_to_a_word
 from cubebuild.passes.lower.bounds import flat_access, offset_of, offsets_of
 from cubebuild.passes.rewriters import TargetRewriter
 
@@ -63,9 +64,13 @@ class PackSubwords(TargetRewriter):
             while position < len(block):
                 if parts := self._parts_of_a_run(block, position):
                     self._write_run(parts)
+                    position += len(parts)
+                elif together := stores_to_a_word(block, position):
+                    self._write_fields(together)
+                    position += len(together)
                 else:
                     self.statement(block[position])
-                position += len(parts) or 1
+                    position += 1
         return tuple(rewritten)
 
     def statement(self, statement: Statement) -> None:
@@ -76,7 +81,7 @@ class PackSubwords(TargetRewriter):
             self.emit(Store(self.access(statement.access), words, statement.span))
         else:
             mask = int(statement.access.array.element.max)
-            bits = self.reusable(build.apply("bit_and", self._lanes(statement.value), mask), "bits")
+            bits = self.reusable(_low_bits(self._lanes(statement.value), statement.access.array.element), "bits")
             word, shift = self._locate(statement.access)
             shift = self.reusable(shift, "shift")
             self._merge(word, build.apply("bit_not", _shl(constant(mask, U32), shift)), _shl(bits, shift))
@@ -142,6 +147,35 @@ class PackSubwords(TargetRewriter):
             self._merge(_after(first, len(words)), build.apply("bit_not", below), _shr(words[-1], rest))
         self.branch(If(build.apply("eq", shift, 0), whole, tuple(astride), span))
 
+    def _write_fields(self, statements: Block) -> None:
+        """If they are all the fields that their word holds, no other unit may be writing it."""
+        stores, placed, written = list[Store](), list[Expr](), set[int]()
+        for statement in statements:
+            if not isinstance(statement, Store):
+                self.statement(statement)
+                continue
+            own = bytes_of(statement.access, statement.value.type)
+            bits = _low_bits(self._lanes(statement.value), statement.access.array.element)
+            placed.append(_shl(bits, constant(8 * (own.start % WORD), U32)) if own.start % WORD else bits)
+            stores.append(statement)
+            written.update(own)
+        first, start = stores[0].access, min(written) // WORD * WORD
+        word, bits = self._locate(first)[0], reduce(partial(build.apply, "bit_or"), placed)
+        others = [byte for byte in range(start, start + WORD) if byte not in written]
+        kept = constant(sum(0xFF << 8 * (byte - start) for byte in others), U32)
+        if not others:
+            self.emit(Store(word, bits, stores[-1].span))
+        elif all(self._is_padding(first, byte) for byte in others):
+            padding = build.apply("bit_and", Load(word, Type(U32)), kept)
+            self.emit(Store(word, build.apply("bit_or", padding, bits), stores[-1].span))
+        else:
+            self._merge(word, kept, self.reusable(bits, "bits"))
+
+    def _is_padding(self, member: Access, byte: int) -> bool:
+        assert member.array.kind.leaf is not None
+        tensor = next(each for each in self.state.program.signature.buffers if each.name == member.array.name)
+        return member.array.kind.leaf.offset + byte in padding_of(tensor.type.element)
+
     def _merge(self, word: Access, kept: Expr, bits: Expr) -> None:
         self.emit(AtomicUpdate("atomic_and", word, kept), AtomicUpdate("atomic_or", word, bits))
 
@@ -173,6 +207,11 @@ class PackSubwords(TargetRewriter):
 
     def _is_packed(self, array: Variable) -> bool:
         return is_packed(array, self.state)
+
+
+def _low_bits(value: Expr, element: Element) -> Expr:
+    is_masked = isinstance(value, Apply) and value.op == "bit_and" and build.number(value.args[1]) == element.max
+    return value if is_masked else build.apply("bit_and", value, element.max)
 
 
 def _per_word(access: Access) -> int:

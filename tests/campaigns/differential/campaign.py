@@ -24,6 +24,7 @@ import cubebuild
 from cubebuild.api.engines import engine_for
 from cubebuild.api.kernel import LoadedKernel
 from cubebuild.api.preparation import Preparation
+from cubebuild.arrays import field_of
 from cubebuild.codegen.generate import generate
 from cubebuild.project.compile import compile_spec
 from cubebuild.runtime import open_device
@@ -92,8 +93,10 @@ class File:
 
     def _outputs(self, kernel, trial):
         names = [tensor.name for tensor in self.program.signature.tensors if tensor.is_output]
-        arguments = arguments_of(self.palette, len(self.batch), (self.number, trial))
-        return dict(zip(names, kernel(**arguments), strict=True))
+        arguments = arguments_of(self.palette, len(self.batch), (self.number, trial), self.spec.elements)
+        outputs = dict(zip(names, kernel(**arguments), strict=True))
+        fields = (field for tensor in self.program.signature.tensors if tensor.is_output for field in tensor.fields)
+        return {field.name: field_of(outputs[field.owner], field.leaf) for field in fields}
 
 
 def _problem(got, want):

@@ -7,13 +7,13 @@ a unit's own cell gives a result that is used.
 from contextlib import contextmanager
 
 from differential.expressions import FINITE, FLOATS, INTEGERS, TAME
-from differential.statements import Statements
+from differential.records import Records
 
 COMMUTING = (("add", "sub"), ("sub",), ("min",), ("max",), ("and",), ("or",), ("xor",))  # for each column of a tally
 STEPS = 8  # small numbers for each cube, which steer what its units do together
 
 
-class Cooperation(Statements):
+class Cooperation(Records):
     """`statement` and what it calls never wait for another unit, so they may come anywhere."""
 
     def __init__(self, choices, palette):
@@ -46,7 +46,8 @@ class Cooperation(Statements):
 
     def simple_statements(self):
         in_body = self.result is None
-        return [*super().simple_statements(), *[self.atomic, self.own_atomic, self.swap, self.note] * in_body]
+        records = [self.record] * bool(self.palette.structs)
+        return [*super().simple_statements(), *[self.atomic, self.own_atomic, self.swap, self.note, *records] * in_body]
 
     def note(self):
         read = f"{self.board}[{self.small(self.palette.units)}]" if self.board else "u32(unit)"

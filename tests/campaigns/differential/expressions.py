@@ -28,6 +28,7 @@ class Palette(NamedTuple):
     cube_dim: tuple[int, ...]
     planes: bool  # whether results may depend on a plane's width
     fences: bool = False  # which WGSL lacks
+    structs: tuple = ()  # an inner one, and the outer one of which each unit has its own
 
     @property
     def units(self):

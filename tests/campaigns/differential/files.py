@@ -13,6 +13,7 @@ from cubebuild.ir.types import ELEMENTS
 from differential.cooperation import COMMUTING, STEPS
 from differential.expressions import COLUMNS, FLOATS, INTEGERS, Palette
 from differential.kernels import CUBES, kernel_of
+from differential.records import declarations, structs_of
 
 KERNELS_A_FILE = 8
 _CUBE_DIMS = ((6,), (12,), (3, 2), (40,), (8,), (2,), (72,), (1, 5), (1,), (32,), (2, 2, 2))
@@ -46,7 +47,7 @@ def palette_of(number, plain=False):
     line = (4, 1, 8, 2, 16)[number % 5]
     types = tuple(dict.fromkeys(types))
     lanes = tuple(choices.choice([line, line, None]) for _ in types)
-    return Palette(types, lanes, line, doubles, cube_dim, planes, fences=number % 6 == 4)
+    return Palette(types, lanes, line, doubles, cube_dim, planes, number % 6 == 4, structs_of(choices, types))
 
 
 def kernels_of(number, plain=False):
@@ -61,6 +62,8 @@ def _outputs(palette, slots):
     yield from ((f"tally_{type}", type, [slots, len(COMMUTING) + units], None) for type in palette.tallies)
     if palette.fences:
         yield "handed", "u32", [slots, units + 1], None
+    if palette.structs:
+        yield "records", "Outer", [slots, units], None
     yield "own", "i32", [slots, units], None
     yield "digest", "u32", [slots, units], None
     yield "widths", "i32", [slots], None
@@ -73,7 +76,7 @@ def spec_text(palette, batch):
     def block(key, code, depth):
         return textwrap.indent(f"{key}: |\n{textwrap.indent(code, '  ')}", "  " * depth)
 
-    lines = ["kernel: random", "args:", "  k: i32"]
+    lines = ["kernel: random", "structs:", *declarations(palette), "args:", "  k: i32"]
     lines += [f"  steps: in i32[{CUBES}, {STEPS}]", f"  echoes: in i32[{CUBES}, {palette.units}]"]
     for number, (type, lanes) in enumerate(zip(palette.types, palette.lanes, strict=True)):
         shape = [palette.units * CUBES, COLUMNS * palette.line]
@@ -88,7 +91,7 @@ def spec_text(palette, batch):
     return "\n".join(lines) + "\n"
 
 
-def arguments_of(palette, slots, seed):
+def arguments_of(palette, slots, seed, elements):
     """New arrays at each call, as a kernel changes some."""
     numbers, units = np.random.default_rng(seed), palette.units * CUBES
     shape = (units, COLUMNS, palette.line)
@@ -98,7 +101,8 @@ def arguments_of(palette, slots, seed):
         "echoes": numbers.integers(0, 4, (CUBES, 1), np.int32).repeat(palette.units, axis=1),
     }
     for name, type, sides, _ in _outputs(palette, slots):
-        found[name] = np.full(sides, 682 if name.startswith("tally") else 0, dtype_of(ELEMENTS[type]))
+        found[name] = np.zeros(sides, dtype_of(elements[type]))
+        found[name][...] = 682 if name.startswith("tally") else 0
     for position, type in enumerate(palette.types):
         element = ELEMENTS[type]
         if element.is_float:

@@ -30,6 +30,7 @@ def kernel_of(seed, palette, plain=False):
         if writer.pick(True, False):
             writer.open_board()
         if not plain:
+            writer.record()
             writer.statement(2)
         for _ in range(writer.pick(2, 3)):
             writer.cube_statement(2)
