@@ -39,11 +39,10 @@ class Blocks:
 
     def __init__(self, stored: Stored, kernel: Kernels) -> None:
         self.kernel, self.format, (self.n, self.k) = kernel, stored.type.name, stored.shape
-        self.block, size = GGML_QUANT_SIZES[stored.type]
-        interleave = kernel("ggml_interleave")
-        halves = 2 if self.format in ("Q4_1", "Q5_1", "Q4_K", "Q5_K") else 1
-        blocks = interleave.device.array(stored.data.reshape(self.n, -1, size))
-        self.panels = interleave(blocks, halves, scales_last=self.format == "Q6_K")
+        self.block, _ = GGML_QUANT_SIZES[stored.type]
+        interleave = kernel("ggml_interleave", FORMAT=self.format)
+        blocks = stored.data.reshape(self.n, -1).view(interleave.dtypes[self.format])
+        self.panels = interleave(interleave.device.array(blocks))
 
     def rows(self, ids: Tensor) -> Any:
         return self.kernel("ggml_embedding", FORMAT=self.format)(ids, *self.panels, n=self.n, k=self.k)

@@ -27,7 +27,7 @@ def random_blocks(kind, rows, count):
     halves = 2 if kind.name in ("Q4_1", "Q5_1", "Q4_K", "Q5_K") else 1
     scales = RANDOM.uniform(-0.01, 0.01, (rows, count, halves)).astype(np.float16).view(np.uint8)
     blocks[..., slice(-2, None) if kind.name == "Q6_K" else slice(2 * halves)] = scales
-    return blocks, halves
+    return blocks
 
 
 @pytest.mark.parametrize("name", ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"])
@@ -35,9 +35,13 @@ def random_blocks(kind, rows, count):
 def test_interleaved_blocks_hold_the_weights_that_gguf_reads(name):
     kind = gguf.GGMLQuantizationType[name]
     block = gguf.GGML_QUANT_SIZES[kind][0]
-    blocks, halves = random_blocks(kind, 19, 512 // block)
+    blocks = random_blocks(kind, 19, 512 // block)
     weights = gguf.dequantize(blocks.reshape(19, -1), kind)
-    codes, scales = cubebuild.load("ggml_interleave", "cpu")(blocks, halves, scales_last=name == "Q6_K")
+    dequantise = cubebuild.load("ggml_dequantise", "cpu")
+    blocks = blocks.reshape(19, -1).view(dequantise.dtypes[name])
+    np.testing.assert_allclose(dequantise(blocks.ravel()).reshape(19, 512), weights, rtol=1e-6, atol=1e-6)
+
+    codes, scales = cubebuild.load("ggml_interleave", "cpu")(blocks)
 
     embedding = cubebuild.load("ggml_embedding", "cpu", variants={"FORMAT": name})
     rows = embedding(np.arange(19, dtype=np.int32), codes, scales, n=19, k=512)

@@ -1,16 +1,21 @@
 """Bodies that use structs leave the same bytes on every target, padding included, and those that NumPy gives."""
 
+import json
+import tempfile
 import textwrap
+from functools import cache
 
 import numpy as np
 import pytest
-from building import TARGETS, program_of
-from handmade import guarded, run_guarded
+from building import TARGETS
+from commands import write_spec
+from handmade import GUARD, guarded, run_guarded
 from lowering import architecture
 from toolchains import needs
 
 from cubebuild.arrays import convert, dtype_of, field_of
 from cubebuild.codegen.generate import generate
+from cubebuild.project.compile import compile_spec
 from cubebuild.runtime import open_device
 from cubebuild.runtime.own.module import module_for
 from cubebuild.simulator import simulate
@@ -36,6 +41,7 @@ structs:
   Odd: {fields: {scale: f16, codes: "u8[9]", tags: "Tag[2]", last: i8}}
   Rgb: {fields: {r: u8, g: u8, b: u8}}
   Rgba: {fields: {r: u8, g: u8, b: u8, a: u8}}
+  Block: {fields: {d: f16, qs: "i8[16]", flags: "bool[4]", ones: "bf16[2]"}}
   Halves: {align: 8, fields: {one: f16, four: "line(f16, 4)"}}
   Exotic: {fields: {tiny: e4m3, brain: bf16, z: c32, pair: f16x2, zs: "line(c32, 2)", nibbles: "e2m1x2[3]", int: i32}}
   Wide: {fields: {flag: u8, total: i64, mean: f64}}
@@ -132,6 +138,15 @@ def wide(x, y):
     y["total"], y["mean"], y["flag"] = x["total"] << 33, x["mean"] + x["flag"], 1
 
 
+def in_place(x, y):
+    y["r"], y["g"], y["a"], y["b"] = y["g"].copy(), y["g"] + 1, y["b"].copy(), x["r"]
+
+
+def copied(x, y):
+    y[...] = x[::-1]
+    y["ones"] = 1
+
+
 def channels(x, y):
     y["r"], y["g"], y["b"] = x["b"], x["g"] + 1, x["r"]
 
@@ -218,6 +233,8 @@ CASES = {
         """,
     ),
     reverse: ("Rgba", "y[i] = x[n - 1 - i]"),
+    in_place: ("Rgba", "y[i].r = y[i].g\ny[i].g = y[i].r + 1\ny[i].a = y[i].b\ny[i].b = x[i].r"),
+    copied: ("Block", "y[i] = x[n - 1 - i]\ny[i].ones = 1"),
     channels: ("Rgb", "y[i] = Rgb(r=x[i].b, g=x[i].g + 1, b=x[i].r)"),
     halves: ("Halves", "y[i] = Halves(x[i].four.z, x[i].four + x[i].one)"),
     exotic: ("Exotic", "y[i] = x[n - 1 - i]\ny[i].z = x[i].z + x[i].zs[1]\ny[i].zs[i % 2] = x[i].z"),
@@ -245,33 +262,56 @@ def with_padding_of(original, array, struct):
     return result
 
 
-@pytest.fixture(scope="module", params=CASES, ids=lambda case: case.__name__)
-def case(request):
-    struct, body, *before = CASES[request.param]
-    body = "\n".join(["i = ABSOLUTE_POS", *before, "if i < n:", textwrap.indent(textwrap.dedent(body), "    ")])
-    program = program_of(body, f"{{x: 'in {struct}[n]', y: 'inout {struct}[n]'}}", functions=FUNCTIONS, more=STRUCTS)
-    random, element = np.random.default_rng(0), program.signature.tensors[0].type.element
-    x, y = filled(element, random), filled(element, random)
-    wanted = y.copy()
-    request.param(x, wanted)
-    return program, x, y, with_padding_of(y, wanted, element)
+@cache
+def program_with(cases):
+    """Starting a compiler costs the most, so each case is one launch of the same program, with tensors of its own."""
+    args, launches = {}, {}
+    for case in cases:
+        struct, body, *before = CASES[case]
+        args |= {f"x_{case.__name__}": f"in {struct}[n]", f"y_{case.__name__}": f"inout {struct}[n]"}
+        head = ["i = ABSOLUTE_POS", f"x, y = x_{case.__name__}, y_{case.__name__}", *before, "if i < n:"]
+        body = "\n".join([*head, textwrap.indent(textwrap.dedent(body), "    ")])
+        launches[case.__name__] = {"launch": {"cube_dim": 8, "units": "n"}, "body": body}
+    keys = {"kernel": "demo", "args": args, "functions": FUNCTIONS, "launches": launches}
+    with tempfile.TemporaryDirectory() as folder:
+        text = STRUCTS + "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items())
+        [(_, program)] = compile_spec(write_spec(folder, text)).programs
+    return program
 
 
-def test_on_the_simulator(case):
-    program, x, y, wanted = case
-    y = y.view(np.uint8).copy().view(y.dtype)
-    simulate(program, {"x": x, "y": y}, {"n": N})
-    np.testing.assert_array_equal(y.view(np.uint8), wanted)
+def check(cases, run):
+    """`run` takes the program and its tensors, and gives the bytes that it leaves in each."""
+    program, random = program_with(cases), np.random.default_rng(0)
+    tensors = {each.name: filled(each.type.element, random) for each in program.signature.tensors}
+    wanted = {}
+    for case, output in zip(cases, program.signature.tensors[1::2], strict=True):
+        case(tensors[f"x_{case.__name__}"], y := tensors[output.name].copy())
+        wanted[output.name] = with_padding_of(tensors[output.name], y, output.type.element)
+    got = dict(zip(tensors, run(program, tensors), strict=True))
+    assert [name for name in wanted if not np.array_equal(got[name], wanted[name])] == []
+
+
+def test_on_the_simulator():
+    def run(program, tensors):
+        simulate(program, tensors, {"n": N})
+        return [each.view(np.uint8) for each in tensors.values()]
+
+    check(tuple(CASES), run)
 
 
 @pytest.mark.parametrize(("name", "form"), [pytest.param(*each, marks=needs(each[0])) for each in FORMS])
-def test_on_a_target(case, name, form):
-    program, x, y, wanted = case
+def test_on_a_target(name, form):
     target = architecture(name, form) if form else TARGETS.get(name)
-    if name == "metal" and program.signature.tensors[0].type.element.name == "Wide":
-        with pytest.raises(UnsupportedError, match="the type f64"):
-            generate(program, target)
-        return
-    module = module_for(open_device(target), generate(program, target))
-    (_, got), _ = run_guarded(module, [x, y], {"n": N})
-    np.testing.assert_array_equal(got, guarded(wanted))
+
+    def run(program, tensors):
+        module = module_for(open_device(target), generate(program, target))
+        storages, _ = run_guarded(module, tensors.values(), {"n": N})
+        assert all(np.array_equal(each, guarded(each[GUARD:-GUARD])) for each in storages)
+        return [each[GUARD:-GUARD] for each in storages]
+
+    check(tuple(case for case in CASES if case is not wide or name != "metal"), run)
+
+
+def test_a_field_that_a_target_cannot_hold_is_refused():
+    with pytest.raises(UnsupportedError, match="the type f64"):
+        generate(program_with((wide,)), TARGETS.get("metal"))
