@@ -42,9 +42,10 @@ _BY_NAMES = {
     "ggml_matmul projection": [Workload({"m": 512, "k": 4096, "n": 4096}), _PRODUCTS[1]],
     "ggml_activations": [Workload({"m": 512, "k": 4096})],
     "ggml_interleave": [
-        Workload({"n": 4096, "count": 128, "halves": 1, "words": 4}),
-        Workload({"n": 4096, "count": 16, "halves": 2, "words": 35}),
+        Workload({"n": 4096, "count": 128}, {"FORMAT": "Q4_0"}),
+        Workload({"n": 4096, "count": 16}, {"FORMAT": "Q4_K"}),
     ],
+    "ggml_dequantise": [Workload({"n": 1 << 19}, {"FORMAT": "Q4_0"}), Workload({"n": 1 << 16}, {"FORMAT": "Q4_K"})],
     "embedding ggml_embedding": [Workload({"m": 512, "n": 32000, "k": 4096})],
     "rotary_append": [
         Workload({"tokens": 512, "heads": 32, "key_heads": 8, "pairs": 64, "capacity": 2048, "position": 1024})

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import fields
 from enum import Enum, EnumType
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from typing import TypeVar, cast
 
 import cubebuild
 from cubebuild.build.state import PACKAGE, file_digest, files_of, folder_input, package_digest
+from cubebuild.ir.types import Element
 from cubebuild.spec.model import KernelSpec, LibrarySpec
 from cubebuild.support import cache as store
 from cubebuild.support.diagnostics import UnsupportedError
@@ -59,11 +60,16 @@ class Memo:
 def contents_of(spec: KernelSpec) -> object:
     """Of the spec and of each library and table that it uses, as they were read."""
     libraries = [
-        (each.path, each.functions and each.functions.file_text, [astuple(row) for row in each.elements])
+        (each.path, each.functions and each.functions.file_text, [_row_of(element) for element in each.elements])
         for each in _libraries(spec.libraries, set())
     ]
     plans = file_digest(str(spec.path)) if spec.derived else None  # only a saved plan is read with its strategies
     return spec.document.source.text, libraries, plans
+
+
+def _row_of(element: Element) -> list[object]:
+    """It only names the types that it is made of, each of which has a row of its own."""
+    return [getattr(element, column.name) for column in fields(element)]
 
 
 def _stored(key: str) -> object:

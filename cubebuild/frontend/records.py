@@ -41,7 +41,7 @@ def construct(
         if name in given:
             raise error(f"`{struct}` is given `{name}` twice", span)
         given[name] = value
-    if missing := [f"`{name}`" for name in names if name not in given]:
+    if missing := [name for name in names if name not in given]:
         raise error(f"`{struct}` needs a value for {listed(missing)}", span, f"`{struct}()` is all zeros")
     return Record(struct, tuple(_for_field(cx, field, given[field.name], span) for field in struct.fields))
 
@@ -51,7 +51,7 @@ def field_named(struct: Element, name: str, span: Span) -> Field:
         if field.name == name:
             return field
     names = [field.name for field in struct.fields]
-    help = did_you_mean(name, names) or f"it has {listed([f'`{each}`' for each in names])}"
+    help = did_you_mean(name, names) or f"it has {listed(names)}"
     raise error(f"`{struct}` has no field `{name}`", span, help)
 
 
@@ -246,5 +246,7 @@ def _lanes_in_a_word(array: View) -> int:
     """A tensor's narrow items are written a word at a time, which some targets do far faster. Any others, singly."""
     (axis, *others), item = array.axes, array.item
     is_narrow = item.size < _WORD and not (item.line or item.element.part or item.element.is_struct)
-    is_whole = not others and build.number(axis.stride) == 1 and (build.number(axis.extent) or 1) * item.size % _WORD == 0
+    is_whole = (
+        not others and build.number(axis.stride) == 1 and (build.number(axis.extent) or 1) * item.size % _WORD == 0
+    )
     return _WORD // item.size if is_narrow and is_whole and array.arrays[0].has_length else 1

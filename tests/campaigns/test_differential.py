@@ -32,7 +32,14 @@ def test_a_target_agrees_without_the_optimiser(target):
 def test_the_kernels_have_units_work_together():
     bodies = [kernel.body for number in range(6) for kernel in kernels_of(number)]
     assert len(set(bodies)) == 6 * KERNELS_A_FILE
-    for pattern in (r"^ {8}sync_cube", r"shared\(", r"atomic_sub\(.*, -p", r"^ +v.* = plane_", r"^ +(break|continue)", r"= Outer\(\w"):
+    for pattern in (
+        r"^ {8}sync_cube",
+        r"shared\(",
+        r"atomic_sub\(.*, -p",
+        r"^ +v.* = plane_",
+        r"^ +(break|continue)",
+        r"= Outer\(\w",
+    ):
         assert any(re.search(pattern, body, re.MULTILINE) for body in bodies), pattern
 
 

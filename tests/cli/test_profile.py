@@ -270,3 +270,10 @@ def test_a_baseline_never_passes_on_what_it_did_not_compare(tmp_path, monkeypatc
 def test_refusals(options, says):
     done = cubebuild("profile", CASES, *options)
     assert (done.status, says in done.err) == (2, True), done.err
+
+
+def test_a_field_moves_the_sectors_of_whole_structs(tmp_path):
+    spec = spec_of(tmp_path, "y[ABSOLUTE_POS] = x[ABSOLUTE_POS].rest[2]", args='x: "in P[n]", y: "out f32[n]"')
+    spec.write_text(spec.read_text() + 'structs: {P: {fields: {first: u8, rest: "f32[3]"}}}\n')
+    (result,) = profiled(tmp_path, spec, "--size", "n=4096")
+    assert found(result) == {(5, "uncoalesced", 4)}

@@ -1,8 +1,9 @@
-"""Declaring structs: their layout, and what is wrong with a declaration."""
+"""Structs: their layout, and what is wrong with a declaration or a body."""
 
 import ctypes
 
 import pytest
+from building import program_of
 
 from cubebuild.spec.reading.loader import load_file
 from cubebuild.support.diagnostics import SpecError
@@ -72,3 +73,45 @@ def test_a_wrong_declaration_is_reported_at_its_line(tmp_path, declaration, mess
     (diagnostic,) = raised.value.diagnostics
     assert message in diagnostic.message
     assert diagnostic.span.line == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("y[0].mas = 1", "`P` has no field `mas`"),
+        ("x[0].mass = 1", "`x` is an input"),
+        ("y[0] = 1", "`y[...]` is a `P`, but this is the number 1"),
+        ("y[0] = x[0].inner", "is a `P`, but this is a `Q`"),
+        ("y[0] = P(mass=1)", "needs a value for `items`"),
+        ("y[0].inner = Q(1, 2)", "has 1 field, but is given 2"),
+        ("y[0].inner = Q(1, k=2)", "is given `k` twice"),
+        ("y[0].mass = x[0].inner.k", "the field `mass` has type f32, but this is i32"),
+        ("y[0].items = (1, 2)", "has 3 items here"),
+        ("y[0].items = x[0].items[1:]", "has type u8[3], but this is u8[2]"),
+        ("y.mass = 1", "many structs at once"),
+        ("y[0] += x[0]", "found a `P`"),
+        ("P().mass = 1", "cannot assign to a field of this struct"),
+        ("v = x[0] == x[1]", "cannot compare a `P`"),
+        ("v = x[0] if n > 1 else Q(1)", "a `P` on one path and a `Q` on another"),
+        ("v = x[0][1]", "cannot index a `P`"),
+        ("v = load(x, 0, 2)", "holds the struct `P`"),
+        ("v = x.items.flat", "lie next to each other"),
+        ("v = line(P, 2)", "`P` is a struct"),
+        ("v = bitcast(Q, 1)", "`Q` is a struct"),
+        ("v = f32(x[0])", "found a `P`"),
+        ("v = P.max", "a struct has no `.max`"),
+        ("v = array(P, 2, fill=0)", "`fill` is a `P`"),
+        ("v = shared(P, 2, 2, swizzle=1)", "cannot hold structs"),
+        ("v = plane_sum(x[0])", "found a `P`"),
+        ("atomic_add(y[0], 1)", "not on P"),
+        ("copy_async(shared(f32, 4), x.mass[:4], barrier())", "cannot take structs or their fields"),
+        ("print(x[0])", "`P`"),
+    ],
+)
+def test_a_wrong_use_is_reported_at_its_line(line, message):
+    structs = 'structs: {Q: {fields: {k: i32}}, P: {fields: {mass: f32, items: "u8[3]", inner: Q}}}'
+    with pytest.raises(SpecError) as raised:
+        program_of(line, "{x: 'in P[n]', y: 'inout P[n]'}", more=structs)
+    (diagnostic,) = raised.value.diagnostics
+    assert message in diagnostic.message
+    assert line in diagnostic.span.text
