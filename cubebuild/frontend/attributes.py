@@ -49,7 +49,7 @@ def locate(cx: Lowering, base: Value | LValue, node: ast.Attribute) -> Value | L
 def holds_fields(base: Value | LValue, name: str) -> TypeGuard[Record | LValue | View]:
     """Whether the attribute is a field of a struct. Those of a view itself come first."""
     if isinstance(base, View):
-        return base.item.element.is_struct and not (base.axes and name in _OF_VIEWS)
+        return base.item.element.is_struct and name not in _OF_VIEWS
     return isinstance(base, Record) or (isinstance(base, LValue) and base.type.element.is_struct)
 
 
