@@ -1,7 +1,7 @@
 """Proves the properties of a program with z3, by reasoning about one arbitrary unit, and for races about two.
 
-Symbolic execution turns a body into a trace. Each place in it that could fault becomes a question, which `Prover` puts
-to the solver with the facts that bear on it. Every step may assume that nothing has faulted before it.
+Symbolic execution turns a body into a trace. Each place in it that could fault becomes a question, which `Reasoner`
+puts to the solver with the facts that bear on it. Every step may assume that nothing has faulted before it.
 """
 
 import itertools
@@ -14,8 +14,8 @@ from cubebuild.prove.doubts import Doubt, Property, Ranges
 from cubebuild.prove.engine import witnesses as search
 from cubebuild.prove.engine.contents import reads_integer_temporary, with_contents
 from cubebuild.prove.engine.launch import Launch
-from cubebuild.prove.engine.prover import Prover, Question, Standpoint
 from cubebuild.prove.engine.races import TwoUnits
+from cubebuild.prove.engine.reasoner import Question, Reasoner, Standpoint
 from cubebuild.prove.engine.runs import traces_of
 from cubebuild.prove.engine.solver import Answer
 from cubebuild.support.diagnostics import Span
@@ -56,33 +56,33 @@ def _doubts(
     places: dict[Property, set[Span]] = {each: set() for each in Property}
     too_hard: list[Property] = []  # more of which would each take the whole time limit, and not change the verdict
     for launch, trace in traces_of(program, program.kernels[number], ranges):
-        prover = Prover(launch, trace, seconds)
-        for property, span, reason, question, ask, other in _suspects(launch, prover, only):
+        reasoner = Reasoner(launch, trace, seconds)
+        for property, span, reason, question, ask, other in _suspects(launch, reasoner, only):
             is_new = span not in places[property] and len(places[property]) < _MOST_DOUBTS and property not in too_hard
             if is_new and (answer := ask()) is not Answer.IMPOSSIBLE:
                 places[property].add(span)
                 too_hard += [property] * (answer is Answer.UNKNOWN)
-                examples = search.witnesses(prover, launch, question) if witnesses else ()
+                examples = search.witnesses(reasoner, launch, question) if witnesses else ()
                 yield Doubt(property, number, span, reason, examples, other, answer is Answer.UNKNOWN)
 
 
-def _suspects(launch: Launch, prover: Prover, only: Property | None) -> Iterator[_Suspect]:
-    trace, two = prover.trace, TwoUnits(launch, prover)
+def _suspects(launch: Launch, reasoner: Reasoner, only: Property | None) -> Iterator[_Suspect]:
+    trace, two = reasoner.trace, TwoUnits(launch, reasoner)
     for property, span, reason, point, goal in trace.obligations:
         if only in (None, property):
             yield _Suspect(
-                property, span, reason, Question((Standpoint(point),), (-goal,)), partial(prover.holds, point, goal)
+                property, span, reason, Question((Standpoint(point),), (-goal,)), partial(reasoner.holds, point, goal)
             )
     for meeting in trace.meetings if only in (None, Property.BARRIERS) else ():
         if question := two.divergence(meeting):
             reason = f"the units of a {meeting.scope.name.lower()} may not reach this {meeting.name} together"
-            yield _Suspect(Property.BARRIERS, meeting.span, reason, question, partial(prover.ask, question))
+            yield _Suspect(Property.BARRIERS, meeting.span, reason, question, partial(reasoner.ask, question))
     if only not in (None, Property.RACES):
         return
     for a, b in two.conflicts():
         for question in two.races(a, b):
             reason = f"two units may race on `{a.name}`"
-            yield _Suspect(Property.RACES, b.span, reason, question, partial(prover.ask, question), a.span)
+            yield _Suspect(Property.RACES, b.span, reason, question, partial(reasoner.ask, question), a.span)
     for copy in (each for each in trace.touches if each.awaits and each.writes):
         question, reason = two.unfinished(copy), f"the cube may end before this copy into `{copy.name}` has"
-        yield _Suspect(Property.RACES, copy.span, reason, question, partial(prover.ask, question))
+        yield _Suspect(Property.RACES, copy.span, reason, question, partial(reasoner.ask, question))

@@ -8,7 +8,7 @@ from cubebuild.ir.order import Swap, every_step
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.variables import Role
 from cubebuild.prove.doubts import Ranges
-from cubebuild.prove.engine.prover import Prover
+from cubebuild.prove.engine.reasoner import Reasoner
 from cubebuild.prove.engine.runs import traces_of
 from cubebuild.prove.engine.solver import Answer, Effort
 from cubebuild.prove.engine.trace import Touch
@@ -24,9 +24,12 @@ def with_contents(program: Program, ranges: Ranges, seconds: float) -> Ranges:
     ranges = dict(ranges)
     for name in _candidates(program):
         writers = (each for each in program.kernels if name in _written_by(each))
-        provers = [Prover(*run, seconds) for each in writers for run in traces_of(program, each, ranges)]
+        reasoners = [Reasoner(*run, seconds) for each in writers for run in traces_of(program, each, ranges)]
         stores = [
-            (prover, each) for prover in provers for each in prover.trace.touches if each.writes and each.name == name
+            (reasoner, each)
+            for reasoner in reasoners
+            for each in reasoner.trace.touches
+            if each.writes and each.name == name
         ]
         if stores and all(_is_within(*each, Formula("0"), 1) for each in stores):
             lasts = (f"{size} - 1" for size in program.signature.sizes)
@@ -35,12 +38,12 @@ def with_contents(program: Program, ranges: Ranges, seconds: float) -> Ranges:
     return ranges
 
 
-def _is_within(prover: Prover, store: Touch, limit: Formula, side: int) -> bool:
+def _is_within(reasoner: Reasoner, store: Touch, limit: Formula, side: int) -> bool:
     if store.stored is None:
         return False
-    terms, end = prover.terms, prover.launch.number(limit)
+    terms, end = reasoner.terms, reasoner.launch.number(limit)
     goal = terms.all(*(terms.not_negative((each - end) * side) for each in store.stored))
-    return prover.holds(store.point, goal, Effort.LINEAR) is Answer.IMPOSSIBLE
+    return reasoner.holds(store.point, goal, Effort.LINEAR) is Answer.IMPOSSIBLE
 
 
 def _written_by(kernel: Kernel) -> set[str]:

@@ -1,6 +1,6 @@
 """What holds at the head of a loop. Most of it is guessed, and a guess is kept only if induction proves it.
 
-That is Flanagan and Leino's Houdini: `Prover` withdraws guesses until those that are left prove each other.
+That is Flanagan and Leino's Houdini: `Reasoner` withdraws guesses until those that are left prove each other.
 """
 
 import itertools

@@ -28,7 +28,7 @@ class _Bounds(NamedTuple):
     step: Poly
 
 
-class Unit(Execution):
+class SymbolicUnit(Execution):
     """Traits at a loop's head depend on the rest of the loop. So a body is run until it adds nothing to `learnt`."""
 
     def __init__(self, launch: Launch, learnt: Learnt) -> None:

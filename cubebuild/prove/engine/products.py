@@ -8,7 +8,7 @@ a solution breaks are added, as in Cimatti and others' incremental linearisation
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from cubebuild.prove.engine.terms import ZERO, Condition, Terms, atom
+from cubebuild.prove.engine.terms import PLAIN, ZERO, Condition, Terms, atom
 from cubebuild.symbolic.polynomial import Poly
 
 Monomial = tuple[int, ...]
@@ -98,11 +98,24 @@ def size_lemmas(terms: Terms, products: Sequence[Monomial]) -> Iterator[Conditio
                 yield terms.implies(are_positive, terms.at_most(part, whole))
 
 
-def division_lemmas(terms: Terms, nodes: Sequence[int]) -> Iterator[Condition]:
-    """A share `whole * part // parts` is at most the whole, and division by one number keeps an order."""
+def division_lemmas(terms: Terms, nodes: Sequence[int], products: Sequence[Monomial]) -> Iterator[Condition]:
+    """A position in a volume, divided by one of its lengths, lies within the others.
+
+    A share `whole * part // parts` is at most the whole, and division by one number keeps an order.
+    """
     quotients = [each for each in nodes if terms.nodes[each].op == "quotient"]
+    volumes = [Poly({each: 1}) for each in products]
     for each in quotients:
         dividend, divisor = terms.nodes[each].args
+        for volume in volumes[:] if divisor.constant is None else ():
+            if (
+                (rest := volume.divided(divisor)[0]).terms
+                and terms.traits(rest) == PLAIN
+                and each not in max(rest.terms)
+            ):
+                volumes += [rest] * (rest not in volumes)
+                is_inside = terms.all(terms.less(ZERO, divisor), terms.less(dividend, volume))
+                yield terms.implies(is_inside, terms.less(atom(each), rest))
         for whole in (atom(factor) for factor in dict.fromkeys(max(dividend.terms, key=len))):
             part, rest = dividend.divided(whole)
             if divisor.constant is None and part.constant is None and not rest.terms:

@@ -7,7 +7,7 @@ from cubebuild.prove.engine.digits import consequences, intervals_on
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.ordering import Ordering, common_loops
 from cubebuild.prove.engine.pairs import Pairs
-from cubebuild.prove.engine.prover import Prover, Question, Standpoint
+from cubebuild.prove.engine.reasoner import Question, Reasoner, Standpoint
 from cubebuild.prove.engine.solver import Answer, Effort
 from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, Condition, Substitution, Varies
 from cubebuild.prove.engine.trace import Meeting, Point, Touch
@@ -16,8 +16,8 @@ from cubebuild.symbolic.polynomial import Poly
 
 
 class TwoUnits:
-    def __init__(self, launch: Launch, prover: Prover) -> None:
-        self._prover, trace = prover, prover.trace
+    def __init__(self, launch: Launch, reasoner: Reasoner) -> None:
+        self._reasoner, trace = reasoner, reasoner.trace
         self._indices: dict[int, list[tuple[Poly, ...]]] = {}
         self._launch, self._terms, self._trace = launch, launch.terms, trace
         self._pairs, self._ordering = Pairs(launch), Ordering(launch.terms, trace)
@@ -92,7 +92,7 @@ class TwoUnits:
                 if (extent := extent * length).constant is None:
                     rest, index = found[-1][0].divided(extent)
                     if (
-                        self._prover.holds(point, self._terms.between(0, index, extent - 1), Effort.LEMMAS)
+                        self._reasoner.holds(point, self._terms.between(0, index, extent - 1), Effort.LEMMAS)
                         is not Answer.IMPOSSIBLE
                     ):
                         break

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cubebuild.ir.program import Kernel, Program
 from cubebuild.prove.doubts import Ranges
 from cubebuild.prove.engine.launch import Launch
-from cubebuild.prove.engine.loops import Learnt, Unit
+from cubebuild.prove.engine.loops import Learnt, SymbolicUnit
 from cubebuild.prove.engine.trace import Trace
 from cubebuild.simulator.features import body_with, distinct_runs
 
@@ -22,7 +22,7 @@ def traces_of(program: Program, kernel: Kernel, ranges: Ranges) -> Iterator[tupl
         for width, features in distinct_runs(alone, group):
             body = body_with(kernel.body, features, width)
             while True:
-                unit = Unit(Launch(program.signature, kernel.grid, body, width, ranges), learnt)
+                unit = SymbolicUnit(Launch(program.signature, kernel.grid, body, width, ranges), learnt)
                 unit.run(body)
                 if not unit.has_learnt:
                     break

@@ -71,7 +71,12 @@ _constant = cache(z3.Int)
 def _solve(query: Query, effort: Effort, deadline: float, strides: Sequence[Poly]) -> Answer:
     session, exact = Session(query, is_linear=True), query.multiplied()
     if query.products:
-        query.add([*size_lemmas(query.terms, query.products), *division_lemmas(query.terms, list(query.nodes))])
+        query.add(
+            [
+                *size_lemmas(query.terms, query.products),
+                *division_lemmas(query.terms, list(query.nodes), query.products),
+            ]
+        )
     if effort is Effort.LINEAR:
         return session.check(deadline)
     halfway, products, widenings = (time.monotonic() + deadline) / 2, None, 0

@@ -9,7 +9,7 @@ from cubebuild.ir.variables import Variable
 from cubebuild.prove.doubts import Unit, Witness
 from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.memory import name_of
-from cubebuild.prove.engine.prover import Prover, Question
+from cubebuild.prove.engine.reasoner import Question, Reasoner
 from cubebuild.prove.engine.solver import Answer, Session
 from cubebuild.prove.engine.terms import Term, atom
 from cubebuild.symbolic.formula import Number
@@ -19,21 +19,21 @@ _LIMITS = (2, 8, 64, 1 << 10, 1 << 14, 1 << 20, 1 << 31, 1 << 64)
 _SHARES = 8  # of the time limit, so that one hard attempt leaves time for the others
 
 
-def witnesses(prover: Prover, launch: Launch, question: Question) -> tuple[Witness, ...]:
+def witnesses(reasoner: Reasoner, launch: Launch, question: Question) -> tuple[Witness, ...]:
     """The smallest, then the one from which that was found, then one that has no empty axis."""
-    search = _Search(prover, launch, question)
+    search = _Search(reasoner, launch, question)
     return tuple(search.found())
 
 
 class _Search:
-    def __init__(self, prover: Prover, launch: Launch, question: Question) -> None:
-        self._launch, self._terms, self._query = launch, launch.terms, prover.exact(question)
+    def __init__(self, reasoner: Reasoner, launch: Launch, question: Question) -> None:
+        self._launch, self._terms, self._query = launch, launch.terms, reasoner.exact(question)
         places = [launch.builtin(f"{name}_POS_{axis}") for name in ("CUBE", "UNIT") for axis in "XYZ"]
         self._places = [[*map(rename, places)] if rename else places for _, rename in question.units]
         for each in (*launch.values.values(), *(place for unit in self._places for place in unit)):
             self._query.spell(each)
-        self._session, self._seconds = Session(self._query.multiplied()), prover.seconds
-        self._deadline = time.monotonic() + prover.seconds
+        self._session, self._seconds = Session(self._query.multiplied()), reasoner.seconds
+        self._deadline = time.monotonic() + reasoner.seconds
         self._numbers = {name: self._z3(value) for name, value in launch.values.items() if isinstance(value, Poly)}
 
     def found(self) -> Iterator[Witness]:

@@ -51,9 +51,10 @@ functions: |
           first = clamp((centre - reach) // (2 * new) + 1, 0, old - taps)
           firsts[i], total = first, 0
           for j in range(first, first + taps):
+              assert total <= (j - first) * reach
               total += max(reach - abs(2 * j * new - centre), 0)
           for j in range(first, first + taps):
-              weights[j - first, i] = fraction(max(reach - abs(2 * j * new - centre), 0), total)
+              weights[j - first, i] = fraction(max(reach - abs(2 * j * new - centre), 0), max(total, 1))
 
   def fraction(part, total):
       """Rounded exactly. The products wrap, but their difference is small."""

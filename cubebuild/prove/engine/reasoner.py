@@ -37,7 +37,7 @@ class _Premise(NamedTuple):
     guess: Fact | None = None
 
 
-class Prover:
+class Reasoner:
     def __init__(self, launch: Launch, trace: Trace, seconds: float) -> None:
         self.launch, self.terms, self.trace, self.seconds = launch, launch.terms, trace, seconds
         self._strides = list(dict.fromkeys(launch.strides))
