@@ -100,7 +100,7 @@ class Steps:
     def _launch(self, position: int, scope: HostScope, bound: Mapping[str, str]) -> Statement:
         entry, buffers = self.artifact.entries[position], [*map(bound.__getitem__, self.given)]
         cubes = [scope.value(count).text.code for count in entry.cubes] if entry.indirect is None else []
-        maps = [
+        maps: list[dict[str, Any]] = [
             each._asdict() | {"tensor": buffers[each.slot], "shape": [scope.value(n).text.code for n in each.shape]}
             for each in entry.maps
         ]
