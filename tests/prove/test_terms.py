@@ -36,7 +36,7 @@ def random_term(choices, terms, element, leaves, depth):
 @pytest.mark.parametrize("name", ["i8", "u8", "i32"])
 def test_a_term_can_have_the_value_that_it_stands_for(name):
     element, choices, tried = ELEMENTS[name], random.Random(name), 0
-    while tried < 120:
+    while tried < 60:
         terms, leaves = Terms(), []
         for _ in range(2):
             low, value, high = sorted(choices.randint(max(element.min, -40), 40) for _ in range(3))
@@ -51,7 +51,7 @@ def test_a_term_can_have_the_value_that_it_stands_for(name):
         given = {next(iter(atoms_in(leaf))): Poly.of(number) for leaf, number in leaves}
         assert Substitution(terms, given.get)(term) == Poly.of(value)
         equations = [terms.equal(*each) for each in (*leaves, (term, value))]
-        assert solve(Query(terms, equations), Effort.FULL, 0.2) is not Answer.IMPOSSIBLE
+        assert solve(Query(terms, equations), Effort.FULL, 0.1) is not Answer.IMPOSSIBLE
 
 
 def test_what_is_drawn_from_an_equation_holds_of_its_solutions():

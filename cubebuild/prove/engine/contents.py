@@ -25,12 +25,8 @@ def with_contents(program: Program, ranges: Ranges, seconds: float) -> Ranges:
     for name in _candidates(program):
         writers = (each for each in program.kernels if name in _written_by(each))
         reasoners = [Reasoner(*run, seconds) for each in writers for run in traces_of(program, each, ranges)]
-        stores = [
-            (reasoner, each)
-            for reasoner in reasoners
-            for each in reasoner.trace.touches
-            if each.writes and each.name == name
-        ]
+        touches = ((reasoner, each) for reasoner in reasoners for each in reasoner.trace.touches)
+        stores = [(reasoner, each) for reasoner, each in touches if each.writes and each.name == name]
         if stores and all(_is_within(*each, Formula("0"), 1) for each in stores):
             lasts = (f"{size} - 1" for size in program.signature.sizes)
             limits = [last for last in lasts if all(_is_within(*each, Formula(last), -1) for each in stores)]

@@ -110,7 +110,7 @@ class Evaluator(Cursor, ABC):
         element = expr.type.element
         if combine == "add":
             return self._fitted(sum(lanes, ZERO), element, expr.span)
-        return reduce(lambda a, b: self._lane(expr, combine, element, [a, b]), lanes)
+        return cast(Term, reduce(lambda a, b: self._lane(expr, combine, element, [a, b]), lanes))
 
     def _lane(self, expr: Apply, op: str, element: Element, operands: list[Any]) -> Term:
         terms, result = self.terms, expr.type.element
@@ -118,7 +118,7 @@ class Evaluator(Cursor, ABC):
             return cast(Term, chosen(terms, *operands))
         if op in ("cast", "bitcast"):
             if element.is_bool:
-                return operands[0] if result.is_bool else terms.choose(operands[0], ONE, ZERO)  # type: ignore[no-any-return]
+                return operands[0] if result.is_bool else terms.choose(operands[0], ONE, ZERO)
             if not result.is_bool:
                 return wrapped(terms, operands[0], result, range_of(element))
         elif element.is_bool:
