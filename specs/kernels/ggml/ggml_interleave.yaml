@@ -70,9 +70,11 @@ strategies:
       first = CUBE_POS_X * (64 // WORDS)
       taken = min(64 // WORDS, count - first)
       words = shared(u32, 16, 66)  # the spare columns spread the rows over the banks
-      if UNIT_POS // WORDS < taken:
-          for row in range(16):
-              words[row, UNIT_POS] = word_of(16 * panel + row, first + UNIT_POS // WORDS, UNIT_POS % WORDS)
+      SPAN = 64 // WORDS * WORDS
+      for item in range(UNIT_POS, 16 * SPAN, CUBE_DIM):
+          row, at = item // SPAN, item % SPAN
+          if at // WORDS < taken:
+              words[row, at] = word_of(16 * panel + row, first + at // WORDS, at % WORDS)
       sync_cube()
       for item in range(UNIT_POS, 16 * WORDS * taken, CUBE_DIM):
           codes[panel, first + item // 16 // WORDS, item // 16 % WORDS, item % 16] = words[item % 16, item // 16]
