@@ -24,9 +24,7 @@ def element_of(
         offset, index = _divided(offset, length, extents)
         indices.insert(0, index)
     remaining, tree = map(spell, [offset, *indices]), as_tree(alias(argument.owner))
-    if argument.is_tensor:
-        position = next(remaining)
-        tree = quote("{}.flat[{}]", tree, position) if len(argument.shape) > len(lengths) else tree
+    tree = quote("{}.flat[{}]", tree, next(remaining)) if argument.is_tensor else tree
     for field in path:
         tree = ast.Attribute(tree, field.name, ast.Load()) if field.name else tree
         if index_trees := [next(remaining) for _ in field.shape]:
