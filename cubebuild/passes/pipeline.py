@@ -233,7 +233,7 @@ _LOWER = (
     Pass(
         "prefetch",
         "Asks for memory ahead of a loop that streams through a tensor",
-        _body(lambda s: with_prefetches(s.body)),
+        _body(lambda s: with_prefetches(s.body) if s.is_for_a_core else s.body),
         lambda table: table.syntax.get("prefetch"),
         optimises=True,
     ),

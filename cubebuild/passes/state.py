@@ -46,6 +46,11 @@ class State(NamedTuple):
         assert self.target is not None, "a pass that asks about the target needs a `when`"
         return self.target
 
+    @property
+    def is_for_a_core(self) -> bool:
+        """Whether one thread of a CPU runs each cube. A cube of one unit would be of no use on a GPU."""
+        return self.context.table.abilities.unit_loops or self.kernel.grid.cube_dim == (1, 1, 1)
+
     def rewritten(
         self, body: Block, variable: Callable[[Variable], Variable], adds: Extension = Extension.NONE
     ) -> "State":

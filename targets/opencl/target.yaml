@@ -5,7 +5,7 @@ extension: .cl
 runner: opencl
 prelude: pocl.j2
 
-abilities: {planes: true, wide_atomics: true}
+abilities: {planes: true, longest_chain: 20, wide_atomics: true}
 # OpenCL guarantees a single unit a cube; 256 is what the GPUs in use all offer.
 limits: {units: 256, shared_bytes: 32768, buffers: 120}
 
@@ -43,6 +43,7 @@ types:
   f64: {name: double, line: "double{n}", inf: (double)INFINITY, nan: (double)NAN, format: "%g", feature: f64}
 
 syntax:
+  prefetch: prefetch_beyond(&{place}, {ahead}, {level})
   unroll_by: "#pragma unroll {0}"
   shared: local {type} {name}[{length}]
   struct: |  # OpenCL C has no static assertion
@@ -87,6 +88,7 @@ bitcasts:
   any to any: as_{type}({0})
 
 operations:
+  prefetch: prefetch_beyond(&{place}, 0, 1)
   shl: "<<"  # the language takes the count modulo the width
   shr: ">>"
   where: {any scalar: "?:", any line: "select({2}, {1}, {0})"}
@@ -175,7 +177,7 @@ reserved: >-
   vec_step (u?char|u?short|u?int|u?long|half|float|double|bool|quad)(\d+(x\d+)?)? image\w+_t sampler_t event_t queue_t
   (CLK?|cl|cles|POCL|LLVM|CLANG|ATOMIC)_\w+ (as|convert)_(u?char|u?short|u?int|u?long|half|float|double|size_t)\w*
   v(load|store)a?(_half)?\d*(_rt[enpz])? memory_(order|scope)\w* MAX_WORK_DIM (load|store)_halves\d+
-  strict_(add|sub|mul|div)_f(32|64)
+  strict_(add|sub|mul|div)_f(32|64) prefetch_beyond
   dot4_(signed|unsigned|mixed) dot_(acc_sat_)?4x8packed_\w+ begin_regions sync_region join_branches whole_(int|long)\d+
 
 library: >-

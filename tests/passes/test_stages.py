@@ -18,6 +18,13 @@ def test_a_long_chain_is_cut_and_stores_in_its_last_stage(formula):
     assert "x[" in first and " y[" not in first and " y[" in last
 
 
+def test_opencl_has_stages_and_prefetches_only_in_a_cube_of_one_unit():
+    loop = body("store(y, j, erf(load(x, j, 16)))")
+    for units in (1, 64):
+        after = ir_after("stages", loop, "opencl", launch=f"{{cube_dim: {units}, cubes: 1}}")
+        assert ("stages" in after) == ("prefetch_beyond" in after) == (units == 1)
+
+
 def test_a_sum_is_added_to_in_the_last_stage():
     summed = body("total += log1p(exp(load(x, j, 16)))", before="total = line(f32, 16)(0)\n") + "y[0] = sum(total)"
     assert "total" not in ir_after("stages", summed, **ALONE).rpartition("In 2 stages")[2].split("trip < trips")[0]

@@ -59,7 +59,7 @@ class CutIntoStages(TargetRewriter):
         self.longest, self.lengths = self.table.abilities.longest_chain or 0, dict[Function, int]()
 
     def is_needed(self) -> bool:
-        return self._calls_a_long_function(self.state.body)
+        return self.state.is_for_a_core and self._calls_a_long_function(self.state.body)
 
     def function(self, function: Function) -> Function:
         return function
