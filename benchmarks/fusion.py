@@ -14,9 +14,10 @@ import sys
 import tempfile
 import textwrap
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import THREADS, keep_freed_memory, memory_loop, race, report  # isort: skip
 
@@ -24,8 +25,17 @@ import torch
 from _graphs import GRAPHS, INPUTS, Graph
 
 import cubebuild
+from cubebuild.runtime import _listing
 
 Sizes = dict[str, int]
+Kernel = Callable[..., object]
+
+TARGETS = ("cpu", "opencl")
+
+
+class Result(NamedTuple):
+    ratio: float  # of its speed to PyTorch's
+    share: float  # of the bandwidth
 
 
 def spec_of(name: str, folder: Path) -> Path:
@@ -37,9 +47,12 @@ def spec_of(name: str, folder: Path) -> Path:
 
 
 def inputs_of(graph: Graph, sizes: Sizes) -> list[torch.Tensor]:
-    generator = torch.Generator().manual_seed(0)
-    shapes = ([sizes[axis] for axis in INPUTS[each].split(", ")] for each in graph.inputs.split())
-    return [torch.randn(shape, generator=generator) for shape in shapes]
+    return [normal(name, *(sizes[axis] for axis in INPUTS[name].split(", "))) for name in graph.inputs.split()]
+
+
+@cache
+def normal(name: str, *shape: int) -> torch.Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed([*INPUTS].index(name)))
 
 
 def memory_loops(folder: Path, tensors: Sequence[torch.Tensor], example: torch.Tensor) -> list[Callable[[], object]]:
@@ -56,34 +69,39 @@ def memory_loops(folder: Path, tensors: Sequence[torch.Tensor], example: torch.T
     return [partial(run, *each) for each in itertools.product((False, True), {False, example.ndim == 2})]
 
 
-def compare(name: str, sizes: Sizes, folder: Path, targets: Sequence[str], rounds: int) -> dict[str, float]:
+def compare(name: str, sizes: Sizes, folder: Path, kernels: Mapping[str, Kernel], rounds: int) -> dict[str, Result]:
     graph = GRAPHS[name]
     torch.compiler.reset()
     tensors, compiled = inputs_of(graph, sizes), torch.compile(graph.peer, dynamic=False)
     arrays = [tensor.numpy() for tensor in tensors]
-    example, expected = graph.peer(*tensors), graph.peer(*(tensor.double() for tensor in tensors))
+    example, expected = graph.peer(*tensors), graph.peer(*(tensor.double() for tensor in tensors)).double()
+    typical = float(expected.norm()) / expected.numel() ** 0.5
+    allowed = expected.abs().add_(typical).mul_(1e-5)
     contenders: dict[str, Callable[[], object]] = {
         "eager": lambda: graph.peer(*tensors),
         "compiled": lambda: compiled(*tensors),
     }
-    for target in targets:
-        kernel = cubebuild.load(spec_of(name, folder), target)
-        found, typical = torch.as_tensor(kernel(*arrays)).double(), float(expected.double().square().mean().sqrt())
-        assert torch.allclose(found, expected.double(), rtol=1e-5, atol=1e-5 * typical), f"{name} is wrong on {target}"
-        contenders[target] = lambda kernel=kernel: kernel(*arrays, torch.empty_like(example).numpy())
+    for side, kernel in kernels.items():
+        errors = torch.as_tensor(kernel(*arrays)).double().sub_(expected).abs_()
+        assert (errors <= allowed).all(), f"{name} is wrong with {side}"
+        contenders[side] = lambda kernel=kernel: kernel(*arrays, torch.empty_like(example).numpy())
     loops = {f"loop {k}": each for k, each in enumerate(memory_loops(folder, tensors, example))}
     seconds = race(contenders | loops, rounds, apart={*contenders, *loops} - {"opencl"})
-    floor = min(*(seconds.pop(each) for each in loops), seconds["eager"], seconds["compiled"])
-    ratios = {target: min(seconds["eager"], seconds["compiled"]) / seconds[target] for target in targets}
-    share, moved = floor / seconds["cpu"], sum(each.nbytes for each in (*tensors, example))
-    detail = f"{share:4.0%} of {moved / floor / 1e9:.0f} GB/s; " + besides_cpu(ratios)
-    detail += ", ".join(f"{each} {time * 1e3:.2f} ms" for each, time in seconds.items())
-    report(f"{name}: speed over PyTorch's best", ratios["cpu"], at_least=1, detail=detail)
-    return ratios | {"share": share}
+    best = min(seconds["eager"], seconds["compiled"])
+    floor, moved = min(best, *(seconds[each] for each in loops)), sum(each.nbytes for each in (*tensors, example))
+    results = {side: Result(best / seconds[side], floor / seconds[side]) for side in kernels}
+    for side, (ratio, share) in results.items():
+        times = ", ".join(f"{each} {seconds[each] * 1e3:.2f} ms" for each in ("eager", "compiled", side))
+        report(f"{name}, {side}", ratio, at_least=1, detail=f"{share:4.0%} of {moved / floor / 1e9:.0f} GB/s; {times}")
+    return results
 
 
-def besides_cpu(ratios: dict[str, float]) -> str:
-    return "".join(f"{target} {ratio:.2f}; " for target, ratio in ratios.items() if target != "cpu")
+def kernels_of(side: str, graphs: Sequence[str], folder: Path) -> dict[str, Kernel]:
+    """A side is a target, or the command of a compiler for `cpu`."""
+    if side not in TARGETS:
+        os.environ["CC"] = side
+        _listing.cache_clear()  # or the process would keep its first compiler
+    return {name: cubebuild.load(spec_of(name, folder), side if side in TARGETS else "cpu") for name in graphs}
 
 
 def first_result(side: str, folder: Path) -> None:
@@ -114,22 +132,22 @@ def cold_start(folder: Path) -> None:
 
 
 def under_each(compilers: Sequence[str], arguments: Sequence[str]) -> None:
-    """Each run is a process of its own, since both sides choose their instructions as they load."""
-    for compiler in compilers:
-        for command in (f"{compiler} -march=haswell", compiler):
-            subprocess.run(
-                [sys.executable, __file__, "--cpu", *arguments], env=os.environ | {"CC": command}, check=True
-            )
+    """AVX2 has a process of its own, since PyTorch chooses its instructions as it loads."""
+    for option in (" -march=haswell", ""):
+        sides, environment = [f"--side={each}{option}" for each in compilers], {"CC": compilers[0] + option}
+        subprocess.run([sys.executable, __file__, *sides, *arguments], env=os.environ | environment, check=True)
 
 
-def run(graphs: Sequence[str], size: str, targets: Sequence[str], folder: Path, rounds: int) -> None:
+def run(
+    graphs: Sequence[str], size: str, kernels: Mapping[str, Mapping[str, Kernel]], folder: Path, rounds: int
+) -> None:
     capability, sizes = torch.backends.cpu.get_cpu_capability(), dict(zip("mn", map(int, size.split("x")), strict=True))
-    print(f"{size}, CC={os.environ.get('CC', 'cc')}, PyTorch with {capability}, {THREADS} threads")
-    ratios = [compare(name, sizes, folder, targets, rounds) for name in graphs]
-    means = {target: statistics.geometric_mean(each[target] for each in ratios) for target in targets}
-    at_the_limit = sum(each["share"] >= 0.9 for each in ratios)
-    detail = f"{besides_cpu(means)}{at_the_limit} of {len(ratios)} reach 90% of the bandwidth"
-    report("the geometric mean", means["cpu"], at_least=2, detail=detail)
+    print(f"{size}: speed over the best of PyTorch with {capability}, {THREADS} threads")
+    rows = [compare(name, sizes, folder, {side: own[name] for side, own in kernels.items()}, rounds) for name in graphs]
+    for side in kernels:
+        mean = statistics.geometric_mean(each[side].ratio for each in rows)
+        detail = f"{sum(each[side].share >= 0.9 for each in rows)} of {len(rows)} reach 90% of the bandwidth"
+        report(f"the geometric mean, {side}", mean, at_least=2, detail=detail)
 
 
 if __name__ == "__main__":
@@ -142,6 +160,7 @@ if __name__ == "__main__":
     parser.add_argument("--size", action="append", help="such as 1000x777; by default 4096x4096 and 3001x5003")
     parser.add_argument("--fresh", action="store_true", help="let each large output have fresh pages")
     parser.add_argument("--rounds", type=int, default=5, help="how many turns each contender has")
+    parser.add_argument("--side", action="append", help="a compiler's command, to time beside others; see harness.py")
     parser.add_argument("--first", help=argparse.SUPPRESS)
     options = parser.parse_args()
     shapes = options.size or ["4096x4096", "3001x5003"]
@@ -161,8 +180,9 @@ if __name__ == "__main__":
             ]
             under_each(options.cc, [*options.graphs, *passed])
         else:
+            names, sides = options.graphs or [*GRAPHS], options.side or (["cpu"] if options.cpu else TARGETS)
+            loaded = {side: kernels_of(side, names, Path(scratch)) for side in sides}
             for shape in shapes:
-                targets = ["cpu"] if options.cpu else ["cpu", "opencl"]
-                run(options.graphs or [*GRAPHS], shape, targets, Path(scratch), options.rounds)
-            if not (options.graphs or options.cpu):
+                run(names, shape, loaded, Path(scratch), options.rounds)
+            if not (options.graphs or options.cpu or options.side):
                 cold_start(Path(scratch))
