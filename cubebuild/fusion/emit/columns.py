@@ -20,7 +20,7 @@ from cubebuild.fusion.sizes import product
 
 STRIP = 1024  # columns, which is a page of f32
 _ROWS = 8  # that are read side by side; the prefetcher follows no more with ease
-_AHEAD = 8  # slots
+_AHEAD = 16  # slots
 
 
 def by_strips(body: Body, launch: PlanLaunch) -> LaunchGrid:
