@@ -83,7 +83,7 @@ functions: |
       A key's place in two merged runs is its place in its own, plus what a binary search finds before it in the other.
       """
       Order, length = order_type(type(keys)), i32(n)
-      orders, origins = shared(Order, CUBE_DIM * each), shared(i32, CUBE_DIM * each)
+      orders = shared(Order, CUBE_DIM * each)
       held = CUBE_DIM * each // n * n
       source = Pairs(keys, values).part(CUBE_POS * held, held)
       target = Pairs(sorted_keys, sorted_values).part(CUBE_POS * held, held)
@@ -106,14 +106,20 @@ functions: |
                   places[step] = _merged_place(orders[row_starts[step]:][:length], own[step], places[step], 1 << level)
           sync_cube()
 
+      # Each key and value goes to its place in shared memory, so that the tensors are read and written in order.
+      carried = None if sorted_values is None else shared(type(sorted_values), CUBE_DIM * each)
       for step in unroll(each):
-          if row_starts[step] < count:
-              origins[row_starts[step] + places[step]] = step * CUBE_DIM + i32(UNIT_POS)
-      sync_cube()
-      for step in unroll(each):
-          at = step * CUBE_DIM + i32(UNIT_POS)
+          at, place = step * CUBE_DIM + i32(UNIT_POS), row_starts[step] + places[step]
           if at < count:
-              target.put(at, Pairs(source.keys, source.values, -row_starts[step]), origins[at])
+              orders[place] = bitcast(Order, source.keys[at])
+              if carried is not None:
+                  carried[place] = Pairs(source.keys, source.values, -row_starts[step]).value(at, type(carried))
+      sync_cube()
+      for at in range(UNIT_POS, len(source.keys), CUBE_DIM):
+          if sorted_keys is not None:
+              target.keys[at] = bitcast(type(keys), orders[at])
+          if carried is not None:
+              target.values[at] = carried[at]
 
   def _merged_place(row, order, place, run):
       """Of equal keys, those of the earlier run come first."""
@@ -121,8 +127,9 @@ functions: |
       before, stride = 0, run
       while stride > 0:
           probe = other + before + stride - 1
-          if before < run and probe < i32(len(row)) and (row[probe] < order or is_later and row[probe] == order):
-              before += stride
+          if before < run and probe < i32(len(row)):
+              found = row[probe]
+              before += where(where(is_later, found <= order, found < order), stride, 0)
           stride //= 2
       return (place & ~run) + before
 
