@@ -14,7 +14,7 @@
 //
 // Requires:
 //   min(stride, dilation, groups, height, width, kh, kw) > 0
-//   padding >= 0
+//   stride <= 262144 and dilation <= 262144 and (0 <= padding and padding <= 262144)
 //   channels % groups == 0
 //   filters % groups == 0
 //   height + 2 * padding > dilation * (kh - 1)
@@ -190,7 +190,8 @@ extern "C" __global__ void __launch_bounds__(256) conv2d_f32_implicit(
     #pragma unroll
     for (int lane = 0; lane < 4; lane++) {
         if (channel < implicit_product_end && (0 <= i && i < info.height) && (0 <= j && j < info.width)) {
-            values[lane] = channel >= 0 ? x[x_start + channel * (info.height * info.width) + i * info.width + j] : 0.0f;
+            values[lane] = (unsigned)channel < (unsigned)info.channels
+                    ? x[x_start + channel * (info.height * info.width) + i * info.width + j] : 0.0f;
         }
         if (j < implicit_product_right) {
             j += step;

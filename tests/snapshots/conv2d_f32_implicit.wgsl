@@ -14,7 +14,7 @@
 //
 // Requires:
 //   min(stride, dilation, groups, height, width, kh, kw) > 0
-//   padding >= 0
+//   stride <= 262144 and dilation <= 262144 and (0 <= padding and padding <= 262144)
 //   channels % groups == 0
 //   filters % groups == 0
 //   height + 2 * padding > dilation * (kh - 1)
