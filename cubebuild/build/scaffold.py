@@ -3,11 +3,11 @@
 import json
 import os
 import re
-from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 import jinja2
 
+from cubebuild.build.origin import Origin
 from cubebuild.build.schemas import SCHEMA_FOLDER, schema_files
 from cubebuild.project.config import Config
 from cubebuild.project.config_file import read_config
@@ -17,16 +17,18 @@ from cubebuild.spec.reading.discovery import CONFIG, yaml_files
 _STARTER = Path(__file__).with_name("starter")
 
 
-def starter_files(root: Path) -> dict[Path, bytes]:
+def starter_files(root: Path, origin: Origin | None) -> dict[Path, bytes]:
     """A project that has specs already gets no example, and one that has a config is laid out by it."""
-    config = read_config(root / CONFIG) if (root / CONFIG).is_file() else Config(specs=(root / "specs",))
+    config, top = _config(root), _top_of_repository(root)
+    inside = root.resolve().relative_to(top.resolve()).parts
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_STARTER),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    values = {"schemas": SCHEMA_FOLDER, "targets": target_names(config.specs), "action": _own_action()}
+    values: dict[str, object] = {"schemas": SCHEMA_FOLDER, "targets": target_names(config.specs), "origin": origin}
+    values["folder"] = json.dumps("/".join(inside), ensure_ascii=False) if inside else None
 
     def rendered(name: str) -> bytes:
         return environment.get_template(f"{name}.j2").render(values).encode()
@@ -36,7 +38,8 @@ def starter_files(root: Path) -> dict[Path, bytes]:
         example = config.specs[0] / "blend.yaml"
         files[example] = schema_line(example, root, "kernel").encode() + rendered("example")
     files |= schema_files(root / SCHEMA_FOLDER)
-    return files | {root / ".github/workflows/kernels.yml": rendered("workflow")}
+    name = "-".join(re.findall(r"\w+", " ".join(["kernels", *inside])))
+    return files | {top / f".github/workflows/{name}.yml": rendered("workflow")}
 
 
 def schema_line(file: Path, root: Path, kind: str) -> str:
@@ -45,12 +48,26 @@ def schema_line(file: Path, root: Path, kind: str) -> str:
     return f"# yaml-language-server: $schema={schema.as_posix()}\n"
 
 
-def _own_action() -> str | None:
-    """If this cubebuild was installed from GitHub: the action at that very commit, whose output is the same."""
-    try:
-        origin = json.loads(distribution("cubebuild").read_text("direct_url.json") or "{}")
-    except (PackageNotFoundError, ValueError):
-        return None
-    found = re.fullmatch(r"\w+://(?:[^/@]*@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?", origin.get("url", ""))
-    commit = origin.get("vcs_info", {}).get("commit_id")
-    return f"{found[1]}@{commit}" if found and commit else None
+def git_attributes(root: Path) -> dict[str, str]:
+    """A line for each folder that cubebuild writes, by its pattern. Git then keeps their bytes on every system."""
+    lines = {}
+    for folder in (_config(root).output, root / SCHEMA_FOLDER):
+        relative = Path(os.path.relpath(folder, root))
+        if relative.parts[:1] not in ((), ("..",)):
+            pattern = "/" + re.sub(r"[][*?\\]", r"\\\g<0>", relative.as_posix()) + "/**"
+            pattern = json.dumps(pattern, ensure_ascii=False) if re.search(r'[\s"]', pattern) else pattern
+            lines[pattern] = f"{pattern} linguist-generated=true text=auto eol=lf"
+    return lines
+
+
+def _config(root: Path) -> Config:
+    if (root / CONFIG).is_file():
+        return read_config(root / CONFIG)
+    return Config(specs=(root / "specs",), output=root / Config().output)
+
+
+def _top_of_repository(root: Path) -> Path:
+    """GitHub reads workflows only there. One of a whole home folder, or cubebuild's own, is not the project's."""
+    place, others = root.resolve(), (Path.home().resolve(), Path(__file__).resolve().parents[2])
+    top = next((folder for folder in (place, *place.parents) if (folder / ".git").exists()), place)
+    return root if top == place or top in others else Path(os.path.relpath(top))

@@ -31,6 +31,7 @@ COMMANDS = (
     "types",
     "doctor",
     "schema",
+    "lsp",
 )
 
 

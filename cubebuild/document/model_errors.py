@@ -1,14 +1,12 @@
 """pydantic's complaints, reworded for the author of a file and placed in it."""
 
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from cubebuild.document.document import Document, Loc
-from cubebuild.document.model import Model
+from cubebuild.document.model import Model, keys_at
 from cubebuild.document.tree import MAX_ERRORS, QUOTE_IT, Node
 from cubebuild.document.wording import describe, number_help
 from cubebuild.support.diagnostics import Diagnostic
@@ -99,13 +97,13 @@ def _wrong_type(complaints: list[ErrorDetails], loc: Loc, document: Document) ->
 def _specific(details: ErrorDetails, loc: Loc, model: type[Model], document: Document) -> Diagnostic | None:
     kind, context = details["type"], details.get("ctx", {})
     if kind == "extra_forbidden":
-        known = list(_keys(model, loc[:-1]))
+        known = list(keys_at(model, loc[:-1]))
         help = suggestion(str(loc[-1]), known, "keys here")
         if loc[-1] == "exclude" and "require" in known:
             help = "to leave out a combination of variants, write a condition: `require: not (T == f16 and L == 8)`"
         return Diagnostic(f"unknown key `{loc[-1]}`", document.span(*loc, key=True), help)
     if kind == "missing":
-        name, known = details["loc"][-1], list(_keys(model, loc))
+        name, known = details["loc"][-1], list(keys_at(model, loc))
         unknown = [key for key in document.node(*loc).entries or () if key not in known]
         if any(f"`{name}`" in did_you_mean(key, known) for key in unknown):
             return None  # the misspelling is reported
@@ -129,22 +127,3 @@ def _subject(loc: Loc) -> str:
     if isinstance(loc[-1], str):
         return f"`{loc[-1]}`"
     return f"item {loc[-1] + 1} of {_subject(loc[:-1])}"
-
-
-def _keys(annotation: Any, loc: Loc) -> Iterator[str]:
-    """The keys that a model accepts in the mapping at `loc`."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        yield from _keys(arguments[0], loc)
-    elif origin in (list, dict):
-        if loc:
-            yield from _keys(arguments[-1], loc[1:])
-    elif origin is not None:
-        for member in arguments:
-            yield from _keys(member, loc)
-    elif isinstance(annotation, type) and issubclass(annotation, Model):
-        fields = {field.alias or name: field for name, field in annotation.model_fields.items()}
-        if not loc:
-            yield from fields
-        elif loc[0] in fields:
-            yield from _keys(fields[str(loc[0])].annotation, loc[1:])

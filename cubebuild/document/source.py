@@ -1,5 +1,6 @@
 """The text of a file, and the way from an offset in it to a span."""
 
+import os
 import re
 from bisect import bisect_right
 from functools import cached_property
@@ -9,6 +10,8 @@ from pathlib import Path
 from cubebuild.support.diagnostics import Span, SpecError, error
 
 MAX_FILE_BYTES = 8 << 20
+
+UNSAVED: dict[str, bytes] = {}  # by real path: what an editor holds, which is read in place of the file
 
 # What YAML forbids, and the separators that its parser takes for line breaks although editors do not.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -35,11 +38,24 @@ class SourceText:
         return Span(self.path, row + 1, column + 1, max(1, min(end - start, len(line) - column)), line)
 
 
+def is_source(path: Path) -> bool:
+    """Unlike Path.is_file, this answers for any text, however long or odd."""
+    try:
+        return _unsaved(path) is not None or os.path.isfile(path)  # noqa: PTH113
+    except ValueError:
+        return False
+
+
+def _unsaved(path: Path) -> bytes | None:
+    return UNSAVED.get(os.path.realpath(path)) if UNSAVED else None
+
+
 def read_source(path: Path) -> SourceText:
     top = Span(str(path), 1, 1)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+        if (content := _unsaved(path)) is None:
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
     except OSError as problem:
         raise error(f"cannot read this file: {problem.strerror}", top) from None
     except ValueError:  # a NUL, or half of a surrogate pair

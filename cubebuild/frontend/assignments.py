@@ -4,7 +4,7 @@ import ast
 
 from cubebuild.frontend import attributes, expressions, merge_variables, names, operands, overloads, records, views
 from cubebuild.frontend.lane_names import lanes_named
-from cubebuild.frontend.state import Lowering
+from cubebuild.frontend.state import Lowering, Unknown
 from cubebuild.frontend.values import Items, Object, Record, Value, View, describe
 from cubebuild.frontend.views import LValue
 from cubebuild.ir import build
@@ -36,6 +36,8 @@ def assign(cx: Lowering, target: ast.expr, value: Value, source: ast.expr) -> No
     match target:
         case ast.Name(name):
             names.bind(cx, cx.frame.scope, name, value, cx.span(source))
+            if not isinstance(bound := cx.live.get((cx.frame.scope, name)), Unknown):
+                cx.sighted(target, bound)
         case ast.Tuple(parts) | ast.List(parts):
             _unpack(cx, parts, value, source)
         case ast.Attribute(owner):

@@ -18,8 +18,8 @@ from cubebuild.support.diagnostics import Span
 from cubebuild.support.phrases import did_you_mean
 from cubebuild.symbolic.formula import Number
 
-_OF_VIEWS = ("shape", "size", "flat")
-_OF_TYPES: dict[str, Callable[[Type], Value]] = {
+OF_VIEWS = ("shape", "size", "flat")
+OF_TYPES: dict[str, Callable[[Type], Value]] = {
     "min": lambda type: _limit(type.element.min, type.element),
     "max": lambda type: _limit(type.element.max, type.element),
     "bits": lambda type: type.element.bits,
@@ -49,7 +49,7 @@ def locate(cx: Lowering, base: Value | LValue, node: ast.Attribute) -> Value | L
 def holds_fields(base: Value | LValue, name: str) -> TypeGuard[Record | LValue | View]:
     """Whether the attribute is a field of a struct. Those of a view itself come first."""
     if isinstance(base, View):
-        return base.item.element.is_struct and name not in _OF_VIEWS
+        return base.item.element.is_struct and name not in OF_VIEWS
     return isinstance(base, Record) or (isinstance(base, LValue) and base.type.element.is_struct)
 
 
@@ -81,9 +81,9 @@ def get(cx: Lowering, value: Value, name: str, node: ast.AST) -> Value:
         case Type():
             if value.element.is_struct and name in ("min", "max"):
                 raise cx.error(f"a struct has no `.{name}`", node)
-            if name in _OF_TYPES:
-                return _OF_TYPES[name](value)
-            known += _OF_TYPES
+            if name in OF_TYPES:
+                return OF_TYPES[name](value)
+            known += OF_TYPES
         case View():
             if name == "shape":
                 return Items(tuple(views.length(axis.extent) for axis in value.axes))
@@ -91,7 +91,7 @@ def get(cx: Lowering, value: Value, name: str, node: ast.AST) -> Value:
                 return views.length(views.size(value, cx.compilation.index))
             if name == "flat":
                 return views.flat(value, cx.compilation.index, cx.span(node))
-            known += _OF_VIEWS
+            known += OF_VIEWS
         case Object(of, fields):
             known += (
                 fields.settled if fields.settled is not None else (key for scope, key in cx.live if scope is fields)

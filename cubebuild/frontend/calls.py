@@ -105,6 +105,7 @@ def _stand_alone(cx: Lowering, routine: Routine, bound: Bound) -> Function:
         raise SpecError(*cx.problems.values())
     if cx.flow is not None or not isinstance(result, Variable):
         raise NeedsInlining
+    cx.keep_sightings()
     body = place_declarations(tuple(cx.out), tuple(parameters.values()), cx.ids)
     name = f"{routine.owner}_{node.name}".lstrip("_") if routine.owner else node.name
     sources = natives.sources_for(routine, bound, list(parameters))

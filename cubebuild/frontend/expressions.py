@@ -46,11 +46,11 @@ def evaluate(cx: Lowering, node: ast.expr, name: str = "") -> Value:
     cx.check_nesting(node)
     match node:
         case ast.Name(identifier):
-            return look_up(cx, identifier, node)
+            return cx.sighted(node, look_up(cx, identifier, node))
         case ast.Constant(bool() | int() | float() | complex() | str() | None as value):
             return value
         case ast.Subscript() | ast.Attribute():
-            result = records.value_at(cx, locate(cx, node), cx.span(node))
+            result = cx.sighted(node, records.value_at(cx, locate(cx, node), cx.span(node)))
         case ast.BinOp(left, op, right):
             a, b = evaluate_all(cx, [left, right])
             result = overloads.binary(cx, op, a, b, node, name)

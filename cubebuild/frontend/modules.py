@@ -51,6 +51,12 @@ def library_module(library: LibrarySpec) -> SourceModule:
 _module = cache(SourceModule)
 
 
+def forget_libraries() -> None:
+    """For a process that outlives an edit to one."""
+    _module.cache_clear()
+    load_library.cache_clear()
+
+
 def shipped_library_with(name: str) -> str | None:
     return next((each for each in public_libraries() if name in library_module(load_library(each)).definitions), None)
 

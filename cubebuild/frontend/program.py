@@ -11,7 +11,17 @@ from cubebuild.frontend.binders import count_binders
 from cubebuild.frontend.builtins import clusters, collectives, supports
 from cubebuild.frontend.chores import Draft
 from cubebuild.frontend.modules import SourceModule, foreign_fields
-from cubebuild.frontend.state import BindingFacts, Compilation, FactsChanged, Frame, Key, Lowering, Namespace, TooLarge
+from cubebuild.frontend.state import (
+    BindingFacts,
+    Compilation,
+    FactsChanged,
+    Frame,
+    Key,
+    Lowering,
+    Namespace,
+    Sighting,
+    TooLarge,
+)
 from cubebuild.frontend.values import Value
 from cubebuild.ir import build
 from cubebuild.ir.nodes import Block, Expr
@@ -32,8 +42,9 @@ from cubebuild.symbolic.formula import Formula
 _Trips = tuple[tuple[str, Formula], ...]
 
 
-def build_program(spec: KernelSpec, variant: Variant) -> Program:
-    return _program(spec, variant, lowers_bodies=True)
+def build_program(spec: KernelSpec, variant: Variant, sightings: list[Sighting] | None = None) -> Program:
+    """`sightings` receives the values of the names in the code, even if that has errors."""
+    return _program(spec, variant, lowers_bodies=True, sightings=sightings)
 
 
 def outline_program(spec: KernelSpec, variant: Variant) -> Program:
@@ -41,7 +52,9 @@ def outline_program(spec: KernelSpec, variant: Variant) -> Program:
     return _program(spec, variant, lowers_bodies=False)
 
 
-def _program(spec: KernelSpec, variant: Variant, lowers_bodies: bool) -> Program:
+def _program(
+    spec: KernelSpec, variant: Variant, lowers_bodies: bool, sightings: list[Sighting] | None = None
+) -> Program:
     signature = signature_of(spec, variant)
     strategy = variant.strategy
     source = (derivation := strategy.derivation) or spec
@@ -59,7 +72,9 @@ def _program(spec: KernelSpec, variant: Variant, lowers_bodies: bool) -> Program
             if stage.body is None or not lowers_bodies:
                 kernels.append(Kernel(stage.name, grid, (), sources=files, has_body=stage.body is not None))
                 continue
-            body, asserted = _lower(stage.body, module, compilation := fresh()), None
+            compilation = fresh()
+            compilation.sightings = sightings
+            body, asserted = _lower(stage.body, module, compilation), None
             warnings += compilation.warnings.values()
             if assertions := frozenset(compilation.assertions):
                 compilation = fresh()
@@ -217,6 +232,7 @@ def _lower_body(code: Code, module: SourceModule, compilation: Compilation, arra
         cx = Lowering(compilation, facts, Frame(code, module, Namespace((), binders)))
         try:
             statements.lower_body(cx, body)
+            cx.keep_sightings()
             if cx.problems:
                 raise SpecError(*cx.problems.values())
             if body:

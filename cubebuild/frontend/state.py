@@ -25,6 +25,7 @@ MOST_EXITS = 16  # that driver counts each `return` or `continue` as a level of 
 _DEEPEST_EXPRESSION = 32  # every pass recurses into an expression, and so does a target's parser
 
 Key = tuple[Hashable, ...]  # a place in the source, along one call path
+Sighting = tuple[Code, ast.expr, Value]  # a name, an attribute or an element, and a value that it has had
 
 
 class FactsChanged(Exception):
@@ -147,13 +148,14 @@ class Compilation:
         self.takes_assertions = not internal  # on run-time values
         self.assertions: set[Span] = set()  # the `assert` statements that have turned out to be such
         self.left_out: frozenset[Span] = frozenset()  # those, in the lowering that is for generated code
+        self.sightings: list[Sighting] | None = None  # kept only for an editor
 
     @cached_property
     def speculative(self) -> "Compilation":
         """For specialisations that no call asked for, whose warnings are not the author's concern."""
         other = copy(self)
         other.functions, other.warnings, other.speculative = {}, {}, other
-        other.takes_assertions = False
+        other.takes_assertions, other.sightings = False, None
         return other
 
 
@@ -172,6 +174,7 @@ class Lowering(Emitter):
         self.problems: dict[Span | None, Diagnostic] = {}  # one for each place, however often it is lowered
         self.nesting = 0  # run-time branches and loops round the present statement, through all frames
         self.commented: set[tuple[Hashable, int]] = set()  # the source lines whose comments have been emitted
+        self._sightings: list[Sighting] = []
         self._statements = 0
         self._origins: dict[str, str] = {}  # of the variables that are visible here, by name
 
@@ -204,6 +207,16 @@ class Lowering(Emitter):
 
     def error(self, message: str, node: ast.AST, help: str = "") -> SpecError:
         return error(message, self.span(node), help)
+
+    def sighted(self, node: ast.expr, value: Value) -> Value:
+        if self.compilation.sightings is not None:
+            self._sightings.append((self.frame.code, node, value))
+        return value
+
+    def keep_sightings(self) -> None:
+        """Once this iteration has turned out to be the last. An earlier one takes variables for constants."""
+        if self.compilation.sightings is not None:
+            self.compilation.sightings += self._sightings
 
     def require_kernel(self) -> None:
         if not self.in_kernel and not self.compilation.internal:

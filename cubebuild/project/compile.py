@@ -7,11 +7,12 @@ from typing import NamedTuple
 from cubebuild.frontend import build_program
 from cubebuild.frontend.builtins.natives import native_sources
 from cubebuild.frontend.modules import library_module
+from cubebuild.frontend.state import Sighting
 from cubebuild.ir.program import Program, Signature
 from cubebuild.project.paths import SIMULATOR, Pins, spec_files, target_folders
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.input_ranges import data_within, ranges_by_field
-from cubebuild.spec.model import KernelSpec, LibrarySpec, Variant
+from cubebuild.spec.model import File, KernelSpec, LibrarySpec, Variant
 from cubebuild.spec.reading.loader import load_file
 from cubebuild.spec.reading.problems import Problems, each_or_all_errors, merged
 from cubebuild.spec.reading.values import item_locs, normalised, spelling
@@ -115,15 +116,23 @@ def build_variants(spec: KernelSpec, pins: Pins, every_tune_value: bool, lazy: b
 
 def build_each(spec: KernelSpec, variants: Sequence[Variant], lazy: bool = False) -> list[Built]:
     def build(variant: Variant) -> Built | None:
-        problems, built = Problems(), None
-        with problems.collect():
-            _check_data(spec, variant, signature_of(spec, variant), problems)
-            if not (lazy and spec.derived) or variant.strategy.default_on:
-                built = Built(variant, build_program(spec, variant))
-        problems.raise_any()
-        return built
+        lowers = not (lazy and spec.derived) or bool(variant.strategy.default_on)
+        return build_variant(spec, variant, lowers)
 
     return list(filter(None, each_or_all_errors(variants, build)))
+
+
+def build_variant(
+    spec: KernelSpec, variant: Variant, lowers: bool = True, sightings: list[Sighting] | None = None
+) -> Built | None:
+    """Unless it `lowers` the bodies, it checks only the signature, `compute` and the tests."""
+    problems, built = Problems(), None
+    with problems.collect():
+        _check_data(spec, variant, signature_of(spec, variant), problems)
+        if lowers:
+            built = Built(variant, build_program(spec, variant, sightings))
+    problems.raise_any()
+    return built
 
 
 def compile_project(
@@ -167,6 +176,22 @@ def _check_data(spec: KernelSpec, variant: Variant, signature: Signature, proble
         if selects(test, variant):
             with problems.collect():
                 plan_test(spec, variant, signature, test)
+
+
+def problems_in_files(spec: KernelSpec, variants: Sequence[Variant]) -> list[Diagnostic]:
+    """What is wrong with the tests' data files, and a `reference` that is absent. Only `check` needs those to exist."""
+    found: list[tuple[Variant, Diagnostic]] = []
+    for test in spec.tests:
+        if any(isinstance(data, File) for data in (*test.inputs.values(), *test.expect.values())):
+            from cubebuild.reference.cases import check_files  # which loads NumPy
+
+            for variant in variants:
+                try:
+                    if selects(test, variant):
+                        check_files(plan_test(spec, variant, signature_of(spec, variant), test))
+                except SpecError as problem:
+                    found += [(variant, diagnostic) for diagnostic in problem.diagnostics]
+    return [*filter(None, [spec.reference and spec.reference.absence()]), *merged(found, len(variants))]
 
 
 def check_target_names(spec: KernelSpec, targets: Targets) -> None:

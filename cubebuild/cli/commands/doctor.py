@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cubebuild.cli.options import spec_paths
 from cubebuild.cli.output import echo
+from cubebuild.lsp import installed
 from cubebuild.project.compile import targets_for
 from cubebuild.project.paths import SIMULATOR
 from cubebuild.prove.solver import INSTALL, z3_version
@@ -33,6 +34,8 @@ def doctor() -> None:
         echo("\n".join([name.ljust(margin) + verdict, *(" " * (margin + 2) + detail for detail in details)]))
     solver = z3_version()
     echo(f"\n`prove` uses z3 {solver}." if solver else f"\n`prove` needs z3. To install it: {INSTALL}")
+    pygls = installed.pygls_version()
+    echo(f"`lsp` uses pygls {pygls}." if pygls else installed.MISSING)
     echo(f"Each target uses its first device unless `--device` names another. The cache is {cache_folder()}.")
 
 

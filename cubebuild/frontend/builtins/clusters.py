@@ -9,6 +9,7 @@ from cubebuild.ir.types import Element, Type
 from cubebuild.ir.variables import Role, named
 from cubebuild.symbolic.formula import Formula
 
+DIMENSIONS = ("CUBE_CLUSTER_DIM", *(f"CUBE_CLUSTER_DIM_{axis}" for axis in "XYZ"))
 POSITIONS = {f"CUBE_POS_CLUSTER_{axis}": f"CUBE_POS_{axis} % CUBE_CLUSTER_DIM_{axis}" for axis in "XYZ"}
 POSITIONS["CUBE_POS_CLUSTER"] = "(({2}) * CUBE_CLUSTER_DIM_Y + {1}) * CUBE_CLUSTER_DIM_X + {0}".format(
     *POSITIONS.values()
@@ -16,8 +17,7 @@ POSITIONS["CUBE_POS_CLUSTER"] = "(({2}) * CUBE_CLUSTER_DIM_Y + {1}) * CUBE_CLUST
 
 
 def dimensions(grid: Grid) -> dict[str, int]:
-    sides = {f"CUBE_CLUSTER_DIM_{axis}": side for axis, side in zip("XYZ", grid.cluster_dim, strict=True)}
-    return {"CUBE_CLUSTER_DIM": math.prod(grid.cluster_dim), **sides}
+    return dict(zip(DIMENSIONS, (math.prod(grid.cluster_dim), *grid.cluster_dim), strict=True))
 
 
 def position(name: str, fixed: dict[str, int], index: Element) -> Expr:

@@ -56,6 +56,14 @@ def public() -> list[str]:
     return [name for name in (*OPERATIONS, *_SPECIAL, "print") if exists(name, internal=False)]
 
 
+def own_signature(function: str) -> Signature | None:
+    """As a body calls it, for a function that has rules of its own."""
+    if function not in _SPECIAL:
+        return None
+    _, *parameters = _signature(function).parameters.values()
+    return Signature([each.replace(annotation=each.empty) for each in parameters])
+
+
 def call(cx: Lowering, function: str, node: ast.Call, result_name: str) -> Value:
     row = OPERATIONS.get(function)
     if function == "print":

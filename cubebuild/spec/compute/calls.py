@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _ELEMENTWISE = {name: row for name, row in OPERATIONS.items() if row.form == "lanewise" and row.name == "public"}
 _DISTRIBUTIONS = ("uniform", "normal", "randint")
 _OTHERS = ("arange", "len", "bitcast", "saturate", "sort", "argsort", "fft", "ifft")
+CALLABLE = (*_ELEMENTWISE, *REDUCERS, *_OTHERS, *NUMPY_FUNCTIONS)
 _ELSEWHERE_CALLED = {"maximum": "max", "minimum": "min", "clip": "clamp", "power": "pow", "rint": "round"}
 
 
@@ -110,7 +111,7 @@ def _bound(
 def _function_help(reader: "TermReader", name: str) -> str:
     if name in _ELSEWHERE_CALLED:
         return f"did you mean `{_ELSEWHERE_CALLED[name]}`?"
-    known = [*_ELEMENTWISE, *REDUCERS, *_OTHERS, *NUMPY_FUNCTIONS, *reader.elements, *_DISTRIBUTIONS * reader.in_test]
+    known = [*CALLABLE, *reader.elements, *_DISTRIBUTIONS * reader.in_test]
     known += [each for each, meaning in reader.scope.items() if isinstance(meaning, Function)]
     return (
         did_you_mean(name, known) or "`functions` and `use` serve only the body; `compute` can have a `def` of its own"

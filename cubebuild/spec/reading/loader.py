@@ -1,10 +1,10 @@
 """Finds spec files, tells their kinds apart, and follows `use` to libraries."""
 
-import os
 from functools import cache
 from pathlib import Path
 
 from cubebuild.document import Document, read_document
+from cubebuild.document.source import is_source
 from cubebuild.spec.code import Code
 from cubebuild.spec.model import KernelSpec, LibrarySpec
 from cubebuild.spec.reading.discovery import SUFFIXES, yaml_files
@@ -69,6 +69,13 @@ def public_libraries() -> list[str]:
     return [name for name in _shipped_names() if "/" not in name]
 
 
+def library_path(name: str, folder: Path) -> Path | None:
+    """The file that an item of `use` stands for, in a spec in this folder."""
+    if name in _shipped_names():
+        return _SHIPPED / f"{name}.yaml"
+    return next(filter(is_source, (folder / (name + suffix) for suffix in ("", *SUFFIXES))), None)
+
+
 class _Libraries:
     """Reads each library once, however many routes lead to it."""
 
@@ -103,9 +110,7 @@ class _Libraries:
     def find(self, name: str, folder: Path, span: Span) -> LibrarySpec:
         if name in _shipped_names():
             return load_library(name)
-        # Unlike Path.is_file, this one answers for any text, however long or odd.
-        path = next(filter(os.path.isfile, (folder / (name + suffix) for suffix in ("", *SUFFIXES))), None)
-        if path is None:
+        if (path := library_path(name, folder)) is None:
             public, stem = public_libraries(), Path(name).stem
             if name.endswith(SUFFIXES):
                 help = "a path in `use` is relative to this file"
