@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 from cubebuild.frontend import special_methods
 from cubebuild.frontend.binders import count_binders
@@ -48,13 +48,7 @@ def library_module(library: LibrarySpec) -> SourceModule:
     return _module(library.functions, library.libraries)
 
 
-_module = cache(SourceModule)
-
-
-def forget_libraries() -> None:
-    """For a process that outlives an edit to one."""
-    _module.cache_clear()
-    load_library.cache_clear()
+_module = lru_cache(256)(SourceModule)  # bounded, since an editor reads a library anew at each edit
 
 
 def shipped_library_with(name: str) -> str | None:

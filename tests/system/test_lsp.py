@@ -124,6 +124,14 @@ def test_an_unsaved_library_is_checked_through_the_kernels_that_use_it(editor, s
     editor.wait_until(lambda: not editor.published[spec.as_uri()] and not editor.published[library.as_uri()])
 
 
+def test_an_unsaved_shipped_library_counts_too(editor, spec):
+    library = (ROOT / "specs/lib/reduce.yaml").resolve()
+    assert editor.diagnostics(spec, KERNEL + "  whole = cube_sum(1.0)\n") == []
+    editor.type(library, library.read_text(encoding="utf-8").replace("def cube_sum(", "def cube_total("))
+    editor.wait_until(lambda: editor.published[spec.as_uri()])
+    assert editor.published[spec.as_uri()][0]["message"].startswith("unknown name `cube_sum`")
+
+
 def test_completion_of_keys(editor, spec):
     top = offered(editor, spec, KERNEL + "# é😀\nfast", "\nfast")
     assert {"fast_math", "tests"} <= top and not {"args", "cube_dim"} & top

@@ -1,19 +1,19 @@
 """The steps of `check`, as a worker runs them. Any worker can take any step, since each names its snapshot."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from cubebuild.frontend.modules import forget_libraries, library_module
+from cubebuild.frontend.modules import library_module
 from cubebuild.frontend.state import Sighting
 from cubebuild.lsp.checking.fingerprints import Fingerprint, Fingerprints
 from cubebuild.lsp.checking.types import types_in_bodies, types_in_spec
-from cubebuild.lsp.places import Types
+from cubebuild.lsp.places import Types, digest
 from cubebuild.lsp.snapshot import Snapshot
 from cubebuild.project.compile import build_variant, check_target_names, load_spec, problems_in_files, targets_for
 from cubebuild.project.config_file import read_config
 from cubebuild.spec.model import KernelSpec, LibrarySpec, Variant
-from cubebuild.spec.reading.discovery import CONFIG
+from cubebuild.spec.reading.discovery import CONFIG, yaml_files
+from cubebuild.spec.reading.loader import load_library
 from cubebuild.spec.reading.problems import merged
 from cubebuild.spec.variants import expand
 from cubebuild.support.diagnostics import Diagnostic, SpecError
@@ -46,6 +46,7 @@ class Compiler:
     def __init__(self) -> None:
         self._number = -1
         self._loaded: _Loaded | None = None
+        self._shipped = b""
 
     def jobs(self, snapshot: Snapshot) -> list[Job]:
         """One for each variant. Raises SpecError with what is wrong whatever the variant."""
@@ -87,12 +88,20 @@ class Compiler:
         if snapshot.number != self._number:
             self._number = -1
             snapshot.install()
-            forget_libraries()
-            self._loaded, self._number = _load(snapshot), snapshot.number
+            if (shipped := _state_of_shipped_libraries(snapshot)) != self._shipped:
+                load_library.cache_clear()
+            self._shipped = shipped
+            self._loaded, self._number = _load(snapshot, shipped), snapshot.number
         return self._loaded
 
 
-def _load(snapshot: Snapshot) -> _Loaded | None:
+def _state_of_shipped_libraries(snapshot: Snapshot) -> bytes:
+    """The compiler reads each only once in a process, but going to a definition opens them in the editor."""
+    files = yaml_files((SPECS / "lib").resolve())
+    return digest([snapshot.texts.get(str(file)) or file.stat().st_mtime_ns for file in files])
+
+
+def _load(snapshot: Snapshot, shipped: bytes) -> _Loaded | None:
     if snapshot.path.name == CONFIG:
         read_config(snapshot.path)
         return None
@@ -101,6 +110,4 @@ def _load(snapshot: Snapshot) -> _Loaded | None:
         library_module(spec)
     if not isinstance(spec, KernelSpec):
         return None
-    libraries = (SPECS / "lib").resolve()
-    shipped = {path: text for path, text in snapshot.texts.items() if Path(path).is_relative_to(libraries)}
     return _Loaded(spec, expand(spec, every_tune_value=True), Fingerprints(spec, shipped))

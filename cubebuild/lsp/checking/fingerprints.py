@@ -4,6 +4,7 @@ import ast
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from cubebuild.frontend.modules import SourceModule
@@ -20,17 +21,17 @@ class Fingerprint(NamedTuple):
 
 
 class Fingerprints:
-    def __init__(self, spec: KernelSpec, edited_shipped_files: object) -> None:
+    def __init__(self, spec: KernelSpec, shipped_libraries: bytes) -> None:
         self._spec = spec
         self._keys = {key: self._written(key) for key in spec.document.data if key not in ("strategies", "functions")}
         self._shared = digest(str(spec.path), dict(spec.elements), [each.name for each in spec.strategies])
-        self._shipped = digest(edited_shipped_files) if spec.derived else b""
+        self._shipped = shipped_libraries if spec.derived else b""
         self._modules: list[SourceModule] | None
         try:
             self._modules = list(_with_imports(SourceModule(spec.functions, spec.libraries)))
         except SpecError:
             self._modules = None
-        self._reached: dict[str, bytes] = {}
+        self._reached: dict[str, bytes] = {}  # by strategy
 
     def of(self, variant: Variant) -> Fingerprint | None:
         """None if no result may be reused: a definition is faulty, or the variant depends on the user's own files."""
@@ -58,6 +59,11 @@ class Fingerprints:
         return f"{document.source.text[node.start : node.end].strip()} {node.value!r}"
 
 
+@lru_cache(4096)
+def _names_in(definition: ast.stmt) -> set[str]:
+    return {each.id for each in ast.walk(definition) if isinstance(each, ast.Name)}
+
+
 def _with_imports(module: SourceModule) -> Iterator[SourceModule]:
     seen, waiting = set(), [module]
     while waiting:
@@ -80,6 +86,6 @@ def _definitions(modules: list[SourceModule], names: Iterable[str]) -> bytes:
             if node := module.definitions.get(name):
                 first = first_line(node)
                 reached[number, name] = "\n".join(lines[number][first - 1 : node.end_lineno])
-                waiting += (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+                waiting += _names_in(node)
     imports = [[modules.index(each) for each in module.imports] for module in modules]
     return digest(sorted(reached.items()), imports, sorted(modules[0].foreign_field_writes))

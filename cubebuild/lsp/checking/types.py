@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from cubebuild.frontend.state import Sighting
 from cubebuild.frontend.values import Class, Intrinsic, Limit, Record, Routine, Value, View, describe, known_number
@@ -22,15 +23,22 @@ from cubebuild.support.phrases import counted
 
 def types_in_bodies(variant: Variant, sightings: Iterable[Sighting]) -> Types:
     bodies = [stage.body for stage in variant.strategy.stages]
-    passages: dict[Code, Passages] = {}
-    found: dict[Subject, dict[str, None]] = {}
-    for code, node, value in sightings:
-        is_named = isinstance(node, ast.Name | ast.Attribute) and not isinstance(value, Routine | Class | Intrinsic)
-        if is_named and (line := getattr(node, "end_lineno", None)):
-            if code not in passages:
-                passages[code] = Passages(code.text, () if code in bodies else code.statements())
-            found.setdefault(passages[code].place(line, node.end_col_offset or 0), {})[_spelt(value)] = None
-    return {place: tuple(types) for place, types in found.items()}
+    # Unrolling, and each answer of `supports`, bring the same value to the same name many times.
+    distinct = {(node, id(value)): (code, node, value) for code, node, value in sightings}.values()
+    seen: dict[tuple[Code, ast.expr], dict[str, None]] = {}
+    for code, node, value in distinct:
+        if isinstance(node, ast.Name | ast.Attribute) and not isinstance(value, (Routine, Class, Intrinsic)):
+            seen.setdefault((code, node), {})[_spelt(value)] = None
+    found: dict[Subject, tuple[str, ...]] = {}
+    for (code, node), types in seen.items():
+        if line := getattr(node, "end_lineno", None):
+            found[_passages(code, code in bodies).place(line, node.end_col_offset or 0)] = tuple(types)
+    return found
+
+
+@lru_cache(64)
+def _passages(code: Code, is_body: bool) -> Passages:
+    return Passages(code.text, () if is_body else code.statements())
 
 
 def types_in_spec(spec: KernelSpec, variant: Variant) -> Types:
