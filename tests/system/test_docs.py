@@ -25,6 +25,7 @@ from cubebuild.tables import BUILTINS
 from cubebuild.tables.registry import Targets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_PAGES = [ROOT / name for name in ("CHANGELOG.md", "examples/README.md", "examples/llama/README.md")]
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:\{?#|//) ([\w/]+\.\w+)(?: -?#\})?\n")
@@ -97,7 +98,7 @@ def test_the_readme_shows_the_source_that_its_spec_gives(tmp_path):
     assert (tmp_path / "cuda/saxpy_f16.cu").read_text(encoding="utf-8").endswith(blocks["cuda"])
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_paths_lead_somewhere(page):
     prose = prose_of(page)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", prose)):
@@ -122,8 +123,9 @@ def test_the_catalogue_has_every_kernel_and_library():
 
 
 def test_the_reference_has_every_key_builtin_and_function():
-    models = (keys.KernelKeys, keys.LaunchKeys, keys.CaseKeys, keys.LibraryKeys)
+    models = (keys.KernelKeys, keys.LaunchKeys, keys.LibraryKeys)
     assert {key for model in models for key in model.model_fields} <= words_in_code("docs/spec.md")
+    assert keys.CaseKeys.model_fields.keys() <= words_in_code("docs/tests.md")
     assert keys.SourceKeys.model_fields.keys() <= words_in_code("docs/sources.md")
     assert keys.StrategyKeys.model_fields.keys() <= words_in_code("docs/strategies.md")
     names = {*intrinsics.public(), *(re.sub("_[XYZ]$", "", name) for name in BUILTINS)}
