@@ -152,6 +152,28 @@ CASES = {
         ("n", "t"),
         {("n + 1", "t"): RACES, ("n", "(t + 1)"): RACES},
     ),
+    "a barrier goes round": (
+        "b = barrier(2)\nfirst = arrive(b[0])\nfor t in range(n):\n  {}\nwait(first)",
+        {},
+        "wait(arrive(b[1]))",
+        {"wait(arrive(b[0]))": BARRIERS, "wait(arrive(b[1 - t % 2]))": BARRIERS, "token = arrive(b[1])": BARRIERS},
+    ),
+    "operands of a fragment": (
+        "c = accumulator(f32, 16, 16, fill={})\nmatrix_map(c, masked, c, {}, at=(0, {}))",
+        {
+            "launch": ONE_CUBE,
+            "more": "require: PLANE_DIM == 32",
+            "functions": "def masked(v, other, row, column):\n  return v if column <= row else other",
+        },
+        ("f32(PLANE_POS)", "f32(k)", "UNIT_POS // 32"),
+        {("f32(UNIT_POS)", 0.0, 0): BARRIERS, (0, "f32(UNIT_POS)", 0): BARRIERS, (0, 0.0, "UNIT_POS"): BARRIERS},
+    ),
+    "what the host checks": (
+        "{} ABSOLUTE_POS >= 0\nv = CUBE_POS * CUBE_DIM + UNIT_POS",
+        {"launch": "{cube_dim: 8, cubes: n}"},
+        "w =",
+        {"assert": OVERFLOW},
+    ),
     "fragments": (
         "c = accumulator(f32, 16, 16, fill=0)\nif PLANE_POS {}:\n  matrix_store(z[CUBE_POS * {} :], c)",
         {

@@ -36,7 +36,7 @@ def examine(
     program: Program, ranges: Ranges, seconds: float, *, only: Property | None = None, witnesses: bool = True
 ) -> list[Doubt]:
     """Places at which a property is not proved. `seconds` limits each query. With `only`, the first doubt of that."""
-    program, doubts = program.with_assertions(), list[Doubt]()
+    doubts = list[Doubt]()
     fixed = {each.name for each in program.signature.by_field().parameters if not each.is_output}
     ranges = {name: ends for name, ends in ranges.items() if name in fixed}
     with_temporaries = cache(partial(with_contents, program, ranges, seconds))

@@ -16,7 +16,8 @@ from cubebuild.symbolic.formula import Formula
 
 
 def reads_integer_temporary(program: Program, kernel: Kernel) -> bool:
-    names = {each.name for each in walk.variables(kernel.body, Role.INPUT, Role.OUTPUT)} - _written_by(kernel)
+    tensors = walk.variables(kernel.asserted or kernel.body, Role.INPUT, Role.OUTPUT)
+    names = {each.name for each in tensors} - _written_by(kernel)
     return not names.isdisjoint(_candidates(program))
 
 
@@ -43,7 +44,8 @@ def _is_within(reasoner: Reasoner, store: Touch, limit: Formula, side: int) -> b
 
 
 def _written_by(kernel: Kernel) -> set[str]:
-    return {place.array.name for each in walk.statements(kernel.body) for place in walk.writes(each)}
+    statements = walk.statements(kernel.asserted or kernel.body)
+    return {place.array.name for each in statements for place in walk.writes(each)}
 
 
 def _candidates(program: Program) -> list[str]:

@@ -111,6 +111,7 @@ class SymbolicUnit(Execution):
         obligations = len(self.trace.obligations)
         self.narrow(goes_on)
         self._trip(loop.body)
+        self.end_trip()
 
         exits = [*self.left["break"], *self.left["return"]]
         self._learn(loop, None, terms.traits(*(each for state in exits for each in state.path[len(entry.path) :])))

@@ -16,13 +16,13 @@ def traces_of(program: Program, kernel: Kernel, ranges: Ranges) -> Iterator[tupl
     required = [each.condition for each in program.signature.requirements if "PLANE_DIM" in each.condition.names]
     on_width_alone = [each for each in required if len(each.names) == 1]
     widths = [width for width in _PLANE_WIDTHS if all(each.evaluate({"PLANE_DIM": width}) for each in on_width_alone)]
-    alone, learnt = program._replace(kernels=(kernel,)), Learnt()
+    alone, learnt = program._replace(kernels=(kernel,)).with_assertions(), Learnt()
     # Where the width decides which sizes are allowed, it matters even to a body that has no planes.
     for group in [widths] if required == on_width_alone else ([width] for width in widths):
         for width, features in distinct_runs(alone, group):
-            body = body_with(kernel.body, features, width)
+            plain, body = (body_with(each.body, features, width) for each in (kernel, *alone.kernels))
             while True:
-                unit = SymbolicUnit(Launch(program.signature, kernel.grid, body, width, ranges), learnt)
+                unit = SymbolicUnit(Launch(program.signature, kernel.grid, plain, width, ranges), learnt)
                 unit.run(body)
                 if not unit.has_learnt:
                     break
