@@ -1,0 +1,13 @@
+"""The engine doubts what the simulator finds in random bodies. tests/campaigns/false_proofs.py has the long mode."""
+
+from false_proofs import outcomes
+
+from cubebuild.prove.doubts import Property
+
+SEEDS = range(4)
+
+
+def test_no_fault_of_a_random_body_is_proved_absent():
+    found = [each for seed in SEEDS for each in outcomes(seed)]
+    assert [body for _, is_doubted, body in found if not is_doubted] == []
+    assert {property for property, *_ in found} == {Property.RACES, Property.BARRIERS, Property.ASSERTIONS}
