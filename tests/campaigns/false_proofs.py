@@ -36,7 +36,12 @@ PROPERTIES = {
 FORMS = (
     *("({} + {})", "({} - {})", "({} + {})", "({} * 3)", "({} // 2)", "({} % 3)", "({} // -3)", "({} % n)", "(-{})"),
     *("({} * k)", "min({}, {})", "max({}, {})", "({} & {})", "({} ^ {})", "({} >> 1)", "(({} & 7) << ({} & 3))"),
-    *("i32(u8({}) + u8(200))", "i32(u32({}) >> 30)", "i32(i8({} * 50))", "ceil_div({}, n)",),
+    *(
+        "i32(u8({}) + u8(200))",
+        "i32(u32({}) >> 30)",
+        "i32(i8({} * 50))",
+        "ceil_div({}, n)",
+    ),
 )
 IN_A_KERNEL = ("at[{} % n]", "f(i32({}), i32({}), n, k)")
 PROBE = "PROBE"
@@ -57,7 +62,8 @@ class Writer:
 
     def condition(self, names):
         operator = self.choices.choice(["<", ">", "<=", "==", "!="])
-        return f"{self.choices.choice(names)} {operator} {self.value(names, 1)}"
+        other = "UNIT_POS" if self.choices.random() < 2 * self.varying else self.value(names, 1)
+        return f"{self.choices.choice(names)} {operator} {other}"
 
     def block(self, names, depth, exits):
         return [line for _ in range(self.choices.randint(1, 3)) for line in self.statement(names, depth, exits)]
@@ -106,12 +112,14 @@ def filled(lines, **fillings):
 def outcomes(seed, seconds=2):
     """For each probe that made the simulator fault: its property, whether the engine doubts that, and the body."""
     choices = random.Random(seed)
-    varying = choices.choice([0.03, 0.1, 0.3])
+    varying = choices.choice([0.03, 0.1, 0.2])
     callee = Writer(choices, 0, True).block(["a", "b"], 2, ["return a", "return b + 1"])
     functions = "\n  ".join(["def f(a, b, n, k):", *callee, "return a - b"])
     writer = Writer(choices, varying)
     lines = ["s = shared(i32, 4)", f"a, b = i32({writer.value(['n'], 0)}), i32({writer.value(['k'], 0)})"]
-    lines += [line for _ in range(2) for line in writer.block(["a", "b"], 2, ["return"])]
+    exits = [choices.choice(["return", "pass", "pass"])]  # after a `return`, most barriers are in doubt anyway
+    lines += [line for _ in range(2) for line in writer.block(["a", "b"], 2, exits)]
+    lines.append(f"{PROBE} {choices.choice('ab')}")
 
     def built(**fillings):
         body = filled(lines, **fillings)
@@ -131,7 +139,9 @@ def outcomes(seed, seconds=2):
     if run(built(PROBE=lambda place, text: f"print({place}, {text})")[0], seen.append) or not seen:
         return
     counts = Counter(tuple(map(int, each.split()[-2:])) for each in seen)
-    at, value = min(choices.sample(sorted(counts), min(3, len(counts))), key=counts.get)
+    last = [each for each in sorted(counts) if each[0] == len(lines) - 1]
+    places = last if last and choices.random() < 0.5 else sorted(counts)
+    at, value = min(choices.sample(places, min(3, len(places))), key=counts.get)
     written = choices.choice([place for place, line in enumerate(lines) if "TOUCH" in line] or [0])
     for fillings in (
         {PROBE: lambda place, text: place == at and f"assert i32({text}) + k != {value} + k"},
