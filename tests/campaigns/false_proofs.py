@@ -118,7 +118,11 @@ def outcomes(seed, seconds=2):
     writer = Writer(choices, varying)
     lines = ["s = shared(i32, 4)", f"a, b = i32({writer.value(['n'], 0)}), i32({writer.value(['k'], 0)})"]
     exits = [choices.choice(["return", "pass", "pass"])]  # after a `return`, most barriers are in doubt anyway
-    lines += [line for _ in range(2) for line in writer.block(["a", "b"], 2, exits)]
+    if seed % 2:  # one loop alone, so that nothing else casts doubt on which units agree
+        lines[1:] = ["a, b = i32(n), i32(k)", "for j in range(n):"]
+        lines += [f"  {line}" for _ in range(2) for line in writer.block(["a", "b", "j"], 1, [*exits, "break"])]
+    else:
+        lines += [line for _ in range(2) for line in writer.block(["a", "b"], 2, exits)]
     lines.append(f"{PROBE} {choices.choice('ab')}")
 
     def built(**fillings):

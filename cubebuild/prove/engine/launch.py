@@ -28,7 +28,7 @@ class _Unsupported(Exception):
 
 class Launch:
     def __init__(self, signature: Signature, grid: Grid, body: Block, plane_dim: int, ranges: Ranges) -> None:
-        """`ranges` has only tensors whose elements stay within them. `body` has no assertions, as no host sees those."""
+        """`ranges` has only tensors whose elements stay within them. `body` is as hosts see it, with no assertion."""
         self.terms, self.signature, self.grid, self.plane_dim, self.ranges = Terms(), signature, grid, plane_dim, ranges
         self.written = {place.array.kind for each in walk.statements(body) for place in walk.writes(each)}
         self.has_fence = walk.has_fence(body)
