@@ -44,10 +44,6 @@ class _Entry(NamedTuple):
     children: list["_Entry"]
 
 
-def variable_type(library: bytes, name: str) -> CType:
-    return DebugInfo(library).type_of(name)
-
-
 class DebugInfo:
     def __init__(self, library: bytes) -> None:
         if library[:6] != b"\x7fELF\x02\x01":
