@@ -9,9 +9,10 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from cubebuild.frontend import chores
 from cubebuild.ir import walk
-from cubebuild.ir.effects import Prefetch
-from cubebuild.ir.order import Repeat, Step, Swap, repeats, starts, swaps
-from cubebuild.ir.program import Kernel, Signature
+from cubebuild.ir.effects import Effect, Prefetch
+from cubebuild.ir.nodes import Access, Block, Load, Statement
+from cubebuild.ir.order import Repeat, Step, Swap, every_step, repeats, starts, swaps
+from cubebuild.ir.program import Kernel, Parameter, Signature
 from cubebuild.ir.sources import tensors_in
 from cubebuild.spec.repeats import parity
 from cubebuild.spec.signature import unused_name
@@ -47,12 +48,23 @@ class _Arranger:
 
     def can_borrow(self, name: str) -> bool:
         """Whether the first trip can read the caller's input under this name, in place of a copy."""
-        started = {each for each, _ in starts(self.written_steps)}
-        own = (repeat for repeat in repeats(self.written_steps) if name in dict(repeat.start))
+        own = [repeat for repeat in repeats(self.written_steps) if name in dict(repeat.start)]
         return (
             all(_is_swapped_only_at_the_end(repeat, name) for repeat in own)
-            and self.partners[name] not in started
             and not any(name in _may_write(stage) for stage in self.stages)
+            and self.is_only_filled(self.tensors[self.partners[name]], own)
+        )
+
+    def is_only_filled(self, partner: Parameter, by: Sequence[Repeat]) -> bool:
+        """A copy would pass to this name after the first trip. Without one, nothing may count on its old values."""
+        inside = {step for step in every_step(by) if isinstance(step, int)}
+        outside = (stage for position, stage in enumerate(self.stages) if position not in inside)
+        return (
+            partner in self.signature.temporaries
+            and not partner.is_zeroed
+            and partner.name not in dict(starts(self.written_steps))
+            and not any(partner.name in _may_read(stage) for stage in self.stages)
+            and not any(partner.name in _may_write(stage) for stage in outside)
         )
 
     def add(self, kernel: Kernel) -> int:
@@ -109,9 +121,28 @@ def _is_swapped_only_at_the_end(repeat: Repeat, name: str) -> bool:
 
 def _may_write(kernel: Kernel) -> Container[str]:
     """An atomic load counts, since its array must be declared writable. So does all that a user's own file is given."""
+    return _tensors(place for each in _statements(kernel) for place in walk.places(each)) | _passed(kernel)
+
+
+def _may_read(kernel: Kernel) -> Container[str]:
+    loads = (each.access for body in _bodies(kernel) for each in walk.expressions(body) if isinstance(each, Load))
+    effects = (place for each in _statements(kernel) if isinstance(each, Effect) for place in each.places)
+    extents = kernel.grid.indirect.extents if kernel.grid.indirect else ()
+    return _tensors((*loads, *effects)).union(_passed(kernel), *(each.names for each in extents))
+
+
+def _bodies(kernel: Kernel) -> tuple[Block, ...]:
     whole = kernel.asserted or kernel.body
-    bodies = (whole, *(function.body for function in walk.functions(whole)))
-    statements = (each for body in bodies for each in walk.statements(body) if not isinstance(each, Prefetch))
-    places = (place for statement in statements for place in walk.places(statement))
-    passed = (each.name for own in kernel.sources for each in tensors_in(own.source.params))
-    return {*(place.array.name for place in places if place.array.has_length), *passed}
+    return whole, *(function.body for function in walk.functions(whole))
+
+
+def _statements(kernel: Kernel) -> Iterator[Statement]:
+    return (each for body in _bodies(kernel) for each in walk.statements(body) if not isinstance(each, Prefetch))
+
+
+def _tensors(places: Iterable[Access]) -> set[str]:
+    return {place.array.name for place in places if place.array.has_length}
+
+
+def _passed(kernel: Kernel) -> set[str]:
+    return {each.name for own in kernel.sources for each in tensors_in(own.source.params)}
