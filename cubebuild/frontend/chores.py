@@ -147,11 +147,22 @@ class _InKernel(ast.NodeTransformer):
         assert ast.unparse(node.func) in FUNCTIONS
         return ast.Call(node.func, [self.visit(each) for each in node.args], [])
 
-    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        name = ast.unparse(node.value)
-        return self._as_index(
-            ast.unparse(ast.Subscript(ast.Name(self._own(name)), self.visit(node.slice))), self.elements[name]
-        )
+    def visit_Subscript(self, node: ast.expr) -> ast.expr:
+        place, element = self._place(node)
+        return self._as_index(ast.unparse(place), element)
+
+    visit_Attribute = visit_Subscript
+
+    def _place(self, node: ast.expr) -> tuple[ast.expr, Element]:
+        if not isinstance(node, ast.Subscript | ast.Attribute):
+            name = ast.unparse(node)
+            return ast.Name(self._own(name)), self.elements[name]
+        outer, element = self._place(node.value)
+        if isinstance(node, ast.Subscript):
+            return ast.Subscript(outer, self.visit(node.slice)), element
+        if not isinstance(node.value, ast.Name):  # which would make this `flat`
+            element = next(each.type.element for each in element.fields if each.name == node.attr)
+        return ast.Attribute(outer, node.attr), element
 
     def _own(self, name: str) -> str:
         self.scope[f"given_{owner_of(name)}"] = owner_of(name)

@@ -164,11 +164,19 @@ class Formula:
 
 class _Paths(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.expr) -> ast.expr:
+        if any(isinstance(each, ast.Tuple) for each in ast.walk(node)):
+            return self._element(node)
         return ast.copy_location(ast.Name(ast.unparse(node), ast.Load()), node)
 
-    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        """One with a tuple of indices is an element of a tensor, which only an indirect grid reads."""
-        return self.generic_visit(node) if isinstance(node.slice, ast.Tuple) else self.visit_Attribute(node)
+    visit_Subscript = visit_Attribute
+
+    def _element(self, node: ast.expr) -> ast.expr:
+        """A path with a tuple of indices leads into a tensor, which only an indirect grid reads."""
+        if isinstance(node, ast.Subscript):
+            return ast.Subscript(self._element(node.value), self.visit(node.slice), ast.Load())
+        if isinstance(node, ast.Attribute):
+            return ast.Attribute(self._element(node.value), node.attr, ast.Load())
+        return node
 
 
 def for_values(formulas: Iterable[Formula], values: _Values) -> str:

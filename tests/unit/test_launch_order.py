@@ -58,6 +58,22 @@ def test_from_an_input_to_an_output_takes_no_extra_pass(steps, wanted):
     assert found == wanted
 
 
+@pytest.mark.parametrize(
+    ("grid", "cubes"), [("heads[1].size", 5), ("heads.flat[0].lists[heads[1].size - 4].used", 7), ("one.flat[0]", 3)]
+)
+def test_a_grid_reads_a_field(tmp_path, grid, cubes):
+    head = """kernel: k
+structs: {List: {fields: {tag: f16, used: u8}}, Head: {fields: {lists: "List[2]", size: i64}}}
+args: {y: "out i32[1] zeroed"}
+temporaries: {heads: "Head[2] zeroed", one: "i32[]"}
+launches:
+  fill: {launch: {cube_dim: 1, cubes: 1}, body: "heads[1].size, heads[0].lists[1].used, one.flat[0] = 5, 7, 3"}
+"""
+    go = f"go: {{launch: {{cube_dim: 1, cubes: '{grid}'}}, body: 'atomic_add(y[0], 1)'}}"
+    simulate(program_with(tmp_path, go, head=head), tensors := {"y": np.int32([0])}, {})
+    assert tensors["y"].tolist() == [cubes]
+
+
 def test_a_huge_count_is_followed_lazily_and_a_larger_one_refused(tmp_path):
     program = program_with(tmp_path, f"go: {{repeat: steps, {ONE}}}")
     check_grids(program, values := {"steps": 2 * 10**9, "n": 1})
@@ -168,6 +184,7 @@ def test_a_wrong_repeat_is_refused_at_its_place(tmp_path, keys, at, says):
     [
         ("go: {launch: {cube_dim: 1, cubes: 'z[0]'}, body: pass}", "z[0]", "only an integer"),
         ("go: {launch: {cube_dim: 1, cubes: 'a[0, 0]'}, body: pass}", "a[0, 0]", "has 1 axis"),
+        ("go: {launch: {cube_dim: 1, cubes: 'a[0].total'}, body: pass}", "a[0].", "no field `total`"),
         ("go: {launch: {cube_dim: 1, cubes: 'count[1]'}, body: pass}", "1]", "out of bounds"),
         ("go: {launch: {cube_dim: 1, cubes: 'a[0]', cluster_dim: 2}, body: pass}", "2}", "cluster_dim"),
         (f"go: {{launches: {{one: {{{ONE}}}, again: {{launches: {{one : {{{ONE}}}}}}}}}}}", "one :", "two launches"),
