@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cubebuild.ir.order import repeats
 from cubebuild.ir.program import Program, Signature
 from cubebuild.ir.types import Element
 from cubebuild.project.compile import Built
@@ -117,10 +118,14 @@ def workload(spec: KernelSpec, chosen: Built, values: Mapping[str, Number]) -> C
 
 def _tested_scalars(spec: KernelSpec, programs: Sequence[Program]) -> dict[str, Number]:
     deciding = set[str]().union(*(program.deciding_names for program in programs))
+    counting = {name for program in programs for repeat in repeats(program.order) for name in repeat.trips.names}
     found: dict[str, Number] = {}
     for scalar in (each for each in programs[0].signature.by_field().parameters if deciding & each.scalars.keys()):
         given = (entry_for(scalar.name, test.inputs) for test in reversed(spec.tests))
-        stated = next((data.value for data in given if isinstance(data, Literal)), 1)
+        values = (data.value for data in given if isinstance(data, Literal))
+        if scalar.name in counting:  # a test of no trips would leave nothing to time
+            values = (each for each in values if isinstance(each, int | float) and each > 0)
+        stated = next(values, 1)
         numbers = [part for each in np.ravel(np.array(stated, object)) for part in _parts(each, scalar.type.element)]
         found |= scalar.defaults or zip(scalar.scalars, cycle(numbers))
     return found

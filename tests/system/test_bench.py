@@ -65,6 +65,15 @@ def test_sizes_that_are_not_given_suit_the_kernel(tmp_path, shapes, require, giv
     assert choose_sizes(*only_job(tmp_path / "k.yaml"), given) == sizes
 
 
+def test_a_repeat_is_not_timed_with_no_trips(tmp_path):
+    (tmp_path / "k.yaml").write_text(
+        "kernel: k\nargs: {steps: i32, y: 'inout f32[1]'}\n"
+        "launches: {go: {repeat: steps, launch: {cube_dim: 1, cubes: 1}, body: pass}}\n"
+        "tests: [{inputs: {steps: 3}}, {inputs: {steps: 0}}, {inputs: {steps: -1}}]\n"
+    )
+    assert choose_sizes(*only_job(tmp_path / "k.yaml"), {}) == {"steps": 3}
+
+
 @pytest.mark.parametrize(
     ("compute", "count"),
     [("a @ b", 2 * 3 * 5 * 7), ("s * (a @ b) + 1", 12 * 21), ("sum(exp(a), axis=1, keepdims=True)", 30), ("b[0]", 0)],
