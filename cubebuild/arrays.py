@@ -146,3 +146,12 @@ def _odd_double(source: Array) -> Array:
         return doubles
     shortened = ((source >> 11) | ((source & 0x7FF) != 0)) << 11
     return np.where(np.abs(doubles) < 2.0**53, doubles, shortened.astype(np.float64))
+
+
+def has_masked(value: object) -> bool:
+    """NumPy's `is_masked` raises for an array of structs."""
+    return isinstance(value, np.ma.MaskedArray) and _has_a_true(np.asarray(value.mask))
+
+
+def _has_a_true(mask: Array) -> bool:
+    return any(_has_a_true(mask[name]) for name in mask.dtype.names) if mask.dtype.names else bool(mask.any())

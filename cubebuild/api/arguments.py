@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cubebuild.api.dlpack import Borrowed
-from cubebuild.arrays import Array, dtype_of, numbers
+from cubebuild.arrays import Array, dtype_of, has_masked, numbers
 from cubebuild.ir.constants import convert, fits
 from cubebuild.ir.program import Parameter, Signature
 from cubebuild.ir.scalars import scalars_in
@@ -79,7 +79,7 @@ def check_output(
 
 def plain_array(name: str, array: Array) -> Array:
     """Of a subclass of NumPy's array."""
-    if np.ma.is_masked(array):
+    if has_masked(array):
         raise ArgumentError(f"`{name}` has masked elements, and a kernel would not see the mask; pass `filled(...)`")
     return np.asarray(array)
 

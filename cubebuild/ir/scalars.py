@@ -12,7 +12,7 @@ from cubebuild.symbolic.formula import Number
 
 T = TypeVar("T")
 
-MOST_BYTES = 512  # half of the 1024 that OpenCL guarantees for all arguments; every other API has more
+MOST_BYTES = 512  # half of the 1024 that OpenCL's full profile guarantees for all arguments; every other API has more
 
 
 def scalars_in(name: str, element: Element, shape: Sequence[int] = ()) -> dict[str, Element]:

@@ -4,9 +4,10 @@ Sums and products come out right even if they wrap on the way. Any other operati
 """
 
 import ast
+import math
 from collections.abc import Callable, Iterator, Sequence
 
-from cubebuild.ir.program import Requirement, Signature
+from cubebuild.ir.program import Parameter, Requirement, Signature
 from cubebuild.symbolic.formula import Formula
 from cubebuild.symbolic.intervals import Interval, intersection, range_of
 from cubebuild.symbolic.ranges import FormulaRanges, operands_of
@@ -19,6 +20,16 @@ def requirements_to_fit(signature: Signature) -> Iterator[Requirement]:
         for dimension in tensor.shape:
             for condition in fitting.conditions(dimension.tree):
                 yield Requirement(Formula(ast.unparse(condition)), tensor.span)
+        for condition in _for_fields(tensor, fitting):
+            yield Requirement(Formula(ast.unparse(condition)), tensor.span)
+
+
+def _for_fields(tensor: Parameter, fitting: "Fitting") -> Iterator[ast.expr]:
+    """A field of every struct, such as `x.speeds`, is a tensor too, so the index type must count its elements."""
+    if (most := max((math.prod(leaf.shape) for leaf in tensor.type.element.leaves), default=1)) > 1:
+        count = Formula(" * ".join(f"({each})" for each in (*tensor.shape, most)))
+        if (fitting.of(count.tree) or (0, 0))[1] > (limit := fitting.of_a_size[1]):
+            yield ast.Compare(count.tree, [ast.LtE()], [ast.Constant(limit)])
 
 
 def is_against_overflow(condition: str, signature: Signature) -> bool:

@@ -220,11 +220,15 @@ def test_cuda_against_a_mock_runtime(generated, tmp_path):
     assert calls({"rows": 5, "cols": 20}) == [*staged[:2], staged[-1], "the mock failed"]
 
 
-@needs("clang", "hip-headers")
-def test_hip_compiles_for_the_host_and_for_a_gpu(generated):
+def check_hip(*sources):
     prefix = Path(os.environ["CUBEBUILD_HIP_HEADERS"])
     options = ["--offload-arch=gfx90a", "-nogpulib", f"--rocm-path={prefix}", "-isystem", prefix / "include"]
-    run("clang-19", "-x", "hip", *options, "-fsyntax-only", generated / "hip/probe.host.hip")
+    run("clang-19", "-x", "hip", *options, "-fsyntax-only", *sources)
+
+
+@needs("clang", "hip-headers")
+def test_hip_compiles_for_the_host_and_for_a_gpu(generated):
+    check_hip(generated / "hip/probe.host.hip")
 
 
 @needs("cc", "opencl-headers", "vulkan-headers")

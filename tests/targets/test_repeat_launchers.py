@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from commands import cubebuild, write_spec
-from test_launchers import HERE, STRICT, Status, c_library, run
+from test_launchers import HERE, STRICT, Status, c_library, check_hip, run
 from test_vulkan_launcher import LAYERS
 from through_launchers import trials_of
 from toolchains import ROOT, dawn_folder, needs, require
@@ -49,7 +49,7 @@ def calls():
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):
     require("glslang")
-    folder, targets = tmp_path_factory.mktemp("generated"), "cpu,opencl,cuda,vulkan,wgsl"
+    folder, targets = tmp_path_factory.mktemp("generated"), "cpu,opencl,cuda,hip,vulkan,wgsl"
     done = cubebuild("gen", *SPECS, "-t", targets, "--host", "c,js", "--spirv", "-o", folder, "-j", 1)
     assert done.status == 0, done.err
     return folder
@@ -166,6 +166,11 @@ def test_cuda_against_a_mock_runtime(generated, tmp_path):
     library.cuda_counted(stream, x, y, ctypes.c_void_p(0x3000))
     wanted = ["counted_grid_of_row 1,1,1", "read 12", "wait on", "counted_row 5,6,7"]
     assert [" ".join(line.split()[:2]) for line in log()[7:11]] == wanted
+
+
+@needs("clang", "hip-headers")
+def test_hip_compiles_with_a_repeat_and_an_indirect_grid(generated):
+    check_hip(generated / "hip/advance.host.hip", generated / "hip/counted.host.hip")
 
 
 @needs("cc")

@@ -83,6 +83,20 @@ def test_each_form_of_a_struct(echo):
         assert y.tolist() == WANTED and items["value"].tolist() == [1, 2, 3]
 
 
+def test_a_masked_array_of_structs(echo):
+    items = np.ma.array(np.zeros(1, echo.dtypes["Item"]))
+    echo(view=VIEW, items=items)
+    items.mask["tag"][0, 1] = True
+    with pytest.raises(CubebuildError, match="has masked elements"):
+        echo(view=VIEW, items=items)
+
+
+def test_the_index_type_must_count_a_field_of_every_struct(echo):
+    items = np.broadcast_to(np.zeros(1, echo.dtypes["Item"]), 2**30)
+    with pytest.raises(CubebuildError, match=r"`n \* 3 <= 2130706432`.*`index: i64`"):
+        echo(view=VIEW, items=items)
+
+
 def test_a_scalar_that_changes_in_place_is_read_again(echo):
     scene, view, shift, items = dict(SCENE), np.float32(VIEW), [1, 1], np.zeros(1, echo.dtypes["Item"])
     for number in range(4):

@@ -176,7 +176,7 @@ class _WebGPUDevice(ShaderDevice):
             return _WebGPUPipeline(self, shader)
 
     def upload(self, storage: Bytes, offset: int, size: int) -> Memory:
-        self.check_limit("bytes in a tensor", size, self._adapter.limits["max-storage-buffer-binding-size"])
+        self.check_limit("bytes in a tensor", size, _most_bound(self._adapter.limits))
         self.check_limit("bytes in a buffer", len(storage), self._adapter.limits["max-buffer-size"])
         with reraising(_ERRORS, LaunchError):
             return _Uploaded(self.native, storage, offset, size)
@@ -298,7 +298,7 @@ class _WebGPUQueue(ShaderQueue):
             return Allocation(self._device.native.create_buffer(size=size, usage=_USAGE), size)
 
     def memory(self, window: Window) -> Memory:
-        self._device.check_limit("bytes in a tensor", window.size, self._limits["max-storage-buffer-binding-size"])
+        self._device.check_limit("bytes in a tensor", window.size, _most_bound(self._limits))
         return _WebGPUMemory(window.allocation.native, window.offset, window.size)
 
     def _write(self, window: Window, data: Bytes) -> None:
@@ -323,3 +323,8 @@ class _WebGPUQueue(ShaderQueue):
             with reraising(_ERRORS, LaunchError):
                 self._device.native.queue.on_submitted_work_done_sync()
             self._is_busy = False
+
+
+def _most_bound(limits: Mapping[str, int]) -> int:
+    """WebGPU lets a device offer more, but generated code counts the bytes of packed structs in a u32."""
+    return min(limits["max-storage-buffer-binding-size"], 2**32)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubebuild.arrays import Array
+from cubebuild.arrays import Array, has_masked
 from cubebuild.ir.types import Element
 from cubebuild.spec.binding import Shape
 from cubebuild.support.phrases import counted, listed, suggestion
@@ -115,6 +115,6 @@ def _plain(value: Any) -> Any:
         return (value.double() if value.is_floating_point() else value).numpy()
     if hasattr(value, "toarray"):  # SciPy
         return value.toarray()
-    if np.ma.is_masked(value):
+    if has_masked(value):
         raise Refusal("returned an array with masked elements", "return `filled(...)`")
     return value
