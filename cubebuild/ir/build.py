@@ -143,6 +143,8 @@ def rebuild(expr: Apply, args: tuple[Expr, ...]) -> Expr:
             return choose(args[0], args[1], args[2], expr.span)
         case "and" | "or":
             return logical(expr.op, args[0], args[1], expr.span)
+        case "join" | "real" | "imag" | "pack" | "unpack":
+            return Apply(expr.op, args, expr.type, expr.span)
     return apply(expr.op, *args, span=expr.span)
 
 

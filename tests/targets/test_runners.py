@@ -189,7 +189,10 @@ def test_too_many_cubes_are_a_limit():
     module = open_device(target("wgsl")).compile(scale("wgsl"))
     most = module.device.limits.cubes[0]
     with pytest.raises(DeviceLimit, match="cubes along x"):
-        module.launch([], {"n": 64 * (most + 1), "a": 1.0})
+        module.launch(
+            [module.device.upload(np.zeros(4, np.uint8), 0, 4)] * len(module.artifact.layout.buffers),
+            {"n": 64 * (most + 1), "a": 1.0},
+        )
 
 
 @needs("opencl", "wgsl")

@@ -13,7 +13,7 @@ from cubebuild.ir.sources import OwnSource, SourceFile
 from cubebuild.ir.types import ELEMENTS
 from cubebuild.project.compile import compile_spec
 from cubebuild.runtime.base import CompileError, Device, DeviceInfo, HostMemory
-from cubebuild.runtime.own.interface import Formal, Interface, OwnKernel, ScalarField
+from cubebuild.runtime.own.interface import AddressingKernel, Formal, Interface, ScalarField
 from cubebuild.runtime.own.module import module_for
 from cubebuild.support.diagnostics import SpecError
 from cubebuild.tables.registry import Targets
@@ -56,7 +56,7 @@ def pointing(to):
     return Formal("v", 0, "V", "value", fields=fields, size=16)
 
 
-class Notes(Device, OwnKernel):
+class Notes(Device, AddressingKernel):
     def __init__(self, formals, entries=("k",), **more):
         super().__init__(DeviceInfo("notes", "notes", "", False, "emulated"))
         placed = (each and each._replace(position=position) for position, each in enumerate(formals))
