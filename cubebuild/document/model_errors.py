@@ -101,6 +101,8 @@ def _specific(details: ErrorDetails, loc: Loc, model: type[Model], document: Doc
         help = suggestion(str(loc[-1]), known, "keys here")
         if loc[-1] == "exclude" and "require" in known:
             help = "to leave out a combination of variants, write a condition: `require: not (T == f16 and L == 8)`"
+        if loc[-1] in ("repeat", "trip", "swap", "start") and {"launches", "cube_dim"} & {*known}:
+            help = "it goes in an entry of `launches`, beside that entry's `launch` and `body`"
         return Diagnostic(f"unknown key `{loc[-1]}`", document.span(*loc, key=True), help)
     if kind == "missing":
         name, known = details["loc"][-1], list(keys_at(model, loc))

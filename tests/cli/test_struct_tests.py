@@ -51,9 +51,20 @@ def test_each_field_has_its_own_tolerance_and_name(tmp_path, fault, says):
     assert done.status == bool(says) and (says or "1 pass") in done.out + done.err, done.err
 
 
+@pytest.mark.parametrize("compute", ["q.mass = p.mass", "q = Particle(); q.mass = p.mass"])
+@pytest.mark.parametrize("stray", [0, 1])
+def test_the_other_fields_of_a_zeroed_output_must_stay_zero(tmp_path, compute, stray):
+    body = f"q[ABSOLUTE_POS].mass, q[ABSOLUTE_POS].tag.id = one.mass, {stray}"
+    edits = ("out Particle[n]", "out Particle[n] zeroed"), ("q[ABSOLUTE_POS] = one", body)
+    done = verify(changed(tmp_path, (COMPUTE, f"compute: {compute}"), *edits), "-t", "sim")
+    assert done.status == stray and ("`q.tag.id` differ" in done.err) == bool(stray), done.err
+
+
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [
+        ("q.position += by", "q.mass = by.y", "write `[..., 1]`"),
+        ("units: n}", "units: n, repeat: 2}", "an entry of `launches`"),
         ("q.position += by", "q.postion += by", "did you mean `position`?"),
         ("q.position += by", "q = p + 1", "not a `Particle`"),
         ("q.position += by", "q = p.tag", "expected a `Particle`, not a `Tag`"),

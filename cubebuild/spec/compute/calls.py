@@ -42,6 +42,8 @@ def read_call(reader: "TermReader", node: ast.Call) -> Evaluated:
     element = callee if isinstance(callee, Element) else reader.elements.get(name)
     span = reader.code.span_of(node)
     if element is not None and element.is_struct:
+        if not (node.args or node.keywords):
+            return records.as_record(Builder(reader, node), element, 0)
         fields = [inspect.Parameter(each.name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for each in element.fields]
         bound = _bound(reader, node, element.name, inspect.Signature(fields), list(reader.values(node.args)))
         return records.constructed(Builder(reader, node), element, bound.arguments)

@@ -6,7 +6,7 @@ from cubebuild.ir.program import Signature
 from cubebuild.ir.scalars import owner_of
 from cubebuild.spec.code import Code
 from cubebuild.spec.compute import records
-from cubebuild.spec.compute.computation import Computation, Given
+from cubebuild.spec.compute.computation import Computation, Constant, Given
 from cubebuild.spec.compute.elaborate import elaborate
 from cubebuild.spec.compute.statements import Counts, StatementReader
 from cubebuild.spec.compute.terms import TermReader
@@ -30,9 +30,10 @@ def _read(spec: KernelSpec, variant: Variant, signature: Signature, counts: Coun
     reader.problems.raise_any()
     for output in (parameter for parameter in reader.fields.values() if parameter.is_output):
         is_expected = spec.strategies and (spec.ensure or spec.is_always_expected(output.name))
-        is_updated = output.is_input and any(owner_of(name) == output.owner for name in reader.results)
+        is_updated = (output.is_input or output.is_zeroed) and output.owner in map(owner_of, reader.results)
         if output.name not in reader.results and is_updated and not is_expected:  # a field that keeps its values
-            reader.results[output.name] = reader.keep("", Given(output.name, spec.compute.span))
+            first = Constant(0, spec.compute.span) if output.is_zeroed else Given(output.name, spec.compute.span)
+            reader.results[output.name] = reader.keep("", first)
         if output.name not in reader.results and not (is_expected and reader.results):
             with reader.problems.collect():
                 raise _unassigned(reader, output.name)

@@ -225,6 +225,8 @@ class TermReader:
                 return self.type_of(tensor).rank
         self.stop_echo(owner)
         help = "a tensor has `.T`, `.mT`, `.real`, `.imag`, `.size`, `.shape`, `.ndim` and `.dtype`"
+        if attribute in ("x", "y", "z", "w"):
+            help = f"here a line's lanes are the last axis: write `[..., {'xyzw'.index(attribute)}]`"
         raise self.error(f"`.{attribute}` is not supported here", node, help)
 
     def unary(self, node: ast.UnaryOp) -> Evaluated:
