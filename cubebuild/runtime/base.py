@@ -249,6 +249,13 @@ class Module(ABC):
         return not reads_back and next(islice(self.artifact.turns(values), MOST_AT_ONCE, None), None) is None
 
 
+class UnsetLocals:
+    """Those that a user's own file declares with no value. Only an emulator can choose what they hold."""
+
+    filler = 0  # each of their bytes, or 0 for the compiler's pattern
+    were_met = False  # since this was last cleared
+
+
 class Device(ABC):
     """Somewhere to run one target's sources. Listing a device is cheap: it starts its runtime on first use."""
 
@@ -259,7 +266,7 @@ class Device(ABC):
     doubt: Note | None = None  # what was no fault in itself but may explain a wrong result, since that was cleared
 
     def __init__(self, info: DeviceInfo) -> None:
-        self.info = info
+        self.info, self.unset_locals = info, UnsetLocals()
         self._process = os.getpid()
         never_release_in_a_child(self)
 

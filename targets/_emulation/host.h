@@ -57,6 +57,7 @@ struct Host {
     void (*acquire)(const void *key);
     void (*note_return)();
     void (*note_undefined_shuffle)(Line);
+    unsigned char (*filler)();
     void (*stop)(const char *why, bool is_a_fault, Line);
 };
 

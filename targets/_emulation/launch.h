@@ -62,6 +62,8 @@ struct Launch {
     bool returning_arrives;  // at every later barrier
     bool is_in_lockstep;     // a plane's volatile accesses to shared memory are
     bool has_forgotten;      // the observer, some accesses of earlier cubes, for lack of room
+    bool has_unset_locals;   // a unit has declared one with no value
+    unsigned char filler;    // for each byte of those, unless it is zero
     Report report;
     Party undefined_shuffle;  // only the line, of the first that read a lane which took no part
 };

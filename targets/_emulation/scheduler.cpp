@@ -306,6 +306,7 @@ EXPORTED void __emu_launch(Launch *given) {
             [](Line line) {
                 if (!launch->undefined_shuffle.line.number) launch->undefined_shuffle.line = line;
             },
+            [] { return launch->has_unset_locals = true, launch->filler; },
             stop};
     unit_count = size.x * size.y * size.z;
     for (unsigned index = 0; index < unit_count; index++) {

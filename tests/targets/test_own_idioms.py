@@ -39,6 +39,16 @@ TRANSPOSING = """
     }
 """
 FORGETFUL = "const int i = %s; float sum; for (int j = 0; j < 2; j++) sum += x[i]; y[i] = sum; }"
+NO_START = """
+    const int i = %s;
+    struct Pair { float a, b; } pair;
+    float unused[2][2], twice = 2 * x[i], peak; %s least;
+    for (int j = 0; j < 2; j++) %s;
+    y[i] = %s; }
+"""
+NO_PEAK = "int", "peak = fmax(peak, twice)", "peak"
+NO_LEAST = "unsigned", "if (least > 7) least = 7", "twice + (least - 7)"
+BOTH_SET = "int", "least = 0, peak = pair.a = twice", "peak + least"
 ONE_TILE = {"launch": {"cube_dim": 64, "cubes": 1}, "tests": [{"sizes": {"n": 501}}]}
 CASES = {
     "transposing": Case(TRANSPOSING, "entry: k, params: [x, y, n, true]", spec=ONE_TILE),
@@ -87,6 +97,18 @@ CASES = {
         "fail",
         ("16 of 16 values of `y` differ",),
     ),
+    **{
+        name: Case(
+            "__global__ void k(const float *x, float *y) {" + NO_START % ("blockIdx.x * 8 + threadIdx.x", *parts),
+            "entry: k, params: [x, y]",
+            *verdict,
+        )
+        for name, parts, verdict in (
+            ("a_maximum_with_no_start", NO_PEAK, ("fail", ("starts as a huge number",))),
+            ("a_minimum_with_no_start", NO_LEAST, ("fail", ("zero if it is unsigned",))),
+            ("locals_that_are_set_later", BOTH_SET, ()),
+        )
+    },
     "an_absent_lane": Case(
         """
         __global__ void k(const float *x, float *y) {
@@ -150,10 +172,16 @@ def test_amds_builtins(tmp_path):
 
 
 @needs("metal")
-def test_a_sum_with_no_start_in_metal(tmp_path):
-    head = "kernel void k(device const float *x, device float *y, uint me [[thread_position_in_grid]]) {"
-    case = Case(head + FORGETFUL % "me", "entry: k, params: [x, y]", "fail", ("got nan",))
-    check(case, results_of(tmp_path, "metal", ".metal", {"forgetful": case})["forgetful"])
+def test_a_reduction_with_no_start_in_metal(tmp_path):
+    head = "#include <metal_stdlib>\n"
+    head += "kernel void k(device const float *x, device float *y, uint me [[thread_position_in_grid]]) {"
+    lowest = NO_START % ("me", "int", "peak = metal::fmin(peak, twice)", "peak")
+    cases = {
+        "total": Case(head + FORGETFUL % "me", "entry: k, params: [x, y]", "fail", ("got nan",)),
+        "lowest": Case(head + lowest, "entry: k, params: [x, y]", "fail", ("a huge negative number",)),
+    }
+    for name, result in results_of(tmp_path, "metal", ".metal", cases).items():
+        check(cases[name], result)
 
 
 @needs("cuda", "g++-11")

@@ -177,7 +177,7 @@ class Emulator(_StandIn):
         return Scheduler.plain(self.compiler, self.dialect.spellings)
 
     def run(self, point: EntryPoint, arguments: Sequence[Argument], grid: Grid) -> float:
-        seconds = self.scheduler.run(point, arguments, grid)
+        seconds = self.scheduler.run(point, arguments, grid, self.unset_locals)
         self.doubt = self.doubt or self.scheduler.doubt
         if self.scheduler.has_forgotten:
             self.unwatched = "the launch was too large for races between cubes that are far apart to be seen"
@@ -235,6 +235,7 @@ class HookedEmulator(Emulator):
         self.scheduler = Scheduler.with_hooks(dialect.spellings, dialect.is_in_lockstep, observer)
         super().__init__(dialect, plain._checker, plain._warnings)
         self.info, self._twins = self.info._replace(finds_faults=finds_faults), plain._twins
+        self.unset_locals = plain.unset_locals
 
 
 class _EmulatedModule(Module):

@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import Bytes, aligned_bytes
+from cubebuild.runtime.base import Bytes, UnsetLocals, aligned_bytes
 from cubebuild.runtime.emulation import structs
 from cubebuild.runtime.emulation.elf import plain_name
 from cubebuild.runtime.emulation.entry_point import EntryPoint
@@ -76,7 +76,7 @@ class Scheduler:
         scheduler.observer = ctypes.CFUNCTYPE(ctypes.c_void_p)((f"__emu_{observer}", library_with_hooks()))()
         return scheduler
 
-    def run(self, point: EntryPoint, arguments: Sequence[Argument], grid: Grid) -> float:
+    def run(self, point: EntryPoint, arguments: Sequence[Argument], grid: Grid, unset: UnsetLocals) -> float:
         """Returns the seconds that it took. Raises KernelFault or NotEmulated."""
         dynamic = [Argument("", aligned_bytes(size), True) for size in grid.shared_bytes or [0]]
         variables = [*point.shared_arrays, *point.variables]
@@ -95,11 +95,13 @@ class Scheduler:
             grid.plane_dim,
             returning_arrives=not point.generated,  # a generated text is for every target, and never relies on that
             is_in_lockstep=self._is_in_lockstep,
+            filler=unset.filler,
         )
         with _ONE_LAUNCH_AT_A_TIME:
             start = time.perf_counter()
             self._launch(ctypes.byref(launch))
             seconds, self.has_forgotten = time.perf_counter() - start, launch.has_forgotten
+        unset.were_met |= launch.has_unset_locals
         self.doubt = None
         if launch.undefined_shuffle.line and not point.generated:
             self.doubt = Note(_UNDEFINED_SHUFFLE, point.places(launch.undefined_shuffle)[0])

@@ -47,7 +47,8 @@ class Launch(ctypes.Structure):
         *((name, c_uint) for name in ("first_dynamic", "first_static", "first_variable", "region_count")),
         *((name, Triple) for name in ("cube_count", "cube_dim")),
         ("plane_dim", c_uint),
-        *((name, c_bool) for name in ("returning_arrives", "is_in_lockstep", "has_forgotten")),
+        *((name, c_bool) for name in ("returning_arrives", "is_in_lockstep", "has_forgotten", "has_unset_locals")),
+        ("filler", c_ubyte),
         ("report", Report),
         ("undefined_shuffle", Party),
     )

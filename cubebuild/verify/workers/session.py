@@ -33,6 +33,8 @@ from cubebuild.verify.regions import where_notes
 from cubebuild.verify.trial import GUARD_BYTES, Guarded, Trial
 
 _EVERY_PLANE_WIDTH = tuple(1 << power for power in range(8))
+# No one value spoils both a maximum and a minimum that lack a start. These bytes make finite floats, even of 16 bits.
+_FILLERS = {0x7B: "a huge number", 0xFB: "a huge negative number, or zero if it is unsigned"}
 
 
 class Harness(ABC):
@@ -127,6 +129,21 @@ class NativeHarness(Harness):
         self.takes_views &= not module.artifact.own_sources  # a user's file is always given dense tensors
 
     def run(self, trial: Trial) -> list[Diagnostic]:
+        unset = self.module.device.unset_locals
+        unset.were_met = False
+        if (problems := self.run_at_each_width(trial)) or not unset.were_met:
+            return problems
+        try:
+            for filler, value in _FILLERS.items():
+                unset.filler = filler
+                if problems := self.run_at_each_width(trial):
+                    note = f"only when each local that is declared with no value starts as {value}"
+                    return [problem.noting(note) for problem in problems]
+            return []
+        finally:
+            unset.filler = 0
+
+    def run_at_each_width(self, trial: Trial) -> list[Diagnostic]:
         modules = self.allowed(trial.case.values)
         for module in modules:
             if problems := self.run_one(module, trial):

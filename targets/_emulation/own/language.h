@@ -2,6 +2,7 @@
 #pragma once
 
 #include "divergence.h"
+#include "unset.h"
 
 #undef __shared__
 #undef __noinline__

@@ -17,6 +17,7 @@ from cubebuild.runtime.own.cxx.declarations import Declaration
 from cubebuild.runtime.own.cxx.divergence import with_paths
 from cubebuild.runtime.own.cxx.dwarf import CType, DebugInfo
 from cubebuild.runtime.own.cxx.tokens import text_of, tokens_of, with_returns_marked
+from cubebuild.runtime.own.cxx.unset import with_unset_locals_marked
 from cubebuild.runtime.own.interface import Interface
 from cubebuild.runtime.toolchains.cc import Library
 from cubebuild.runtime.toolchains.cxx import SPOILED_LOCALS, CxxCompiler
@@ -155,7 +156,7 @@ def _text(
     main = f"constexpr int warpSize = {language.plane_dim(architecture)};\n" + _including(headers)
     if (cub := "hipcub" if language.name == "hip" else "cub") in words:
         main += f"#define cub {cub}\n#include <own/cub_cubes.h>\n#undef cub\n"
-    tokens = with_paths(list(for_the_host(declarations)), language.on_active_lanes)
+    tokens = with_paths(with_unset_locals_marked([*for_the_host(declarations)]), language.on_active_lanes)
     main += text_of(with_returns_marked(tokens)) + '#line 1 "entry"\n'
     for number, entry in enumerate(entries):
         main += f"{_EXPORT} const auto __emu_signature_{number} = __emu::signature(&{entry});\n"

@@ -69,6 +69,16 @@ def declarations_of(tokens: Sequence[Token]) -> Iterator[Declaration]:
         yield Declaration(tokens[start:at], scope, "frame")
 
 
+def functions_of(tokens: Sequence[Token], start: int = 0) -> Iterator[tuple[Declaration, range]]:
+    """Members too, each with the positions of its body."""
+    for each in declarations_of(tokens):
+        if each.body and each.kind == "function":
+            yield each, range(start + each.body.start, start + each.body.stop)
+        elif each.body and each.kind == "type":
+            yield from functions_of(each.tokens[each.body], start + each.body.start)
+        start += len(each.tokens)
+
+
 class _Reader:
     def __init__(self, tokens: Sequence[Token], start: int, scope: tuple[str, ...]) -> None:
         self.tokens, self.start, self.found = tokens, start, Declaration((), scope)

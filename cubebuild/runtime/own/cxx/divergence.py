@@ -2,18 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from cubebuild.runtime.own.cxx.declarations import Declaration, declarations_of
+from cubebuild.runtime.own.cxx.declarations import functions_of
 from cubebuild.runtime.own.cxx.tokens import Token, after, tokens_of
-
-
-def _functions(tokens: Sequence[Token], start: int = 0) -> Iterator[tuple[Declaration, range]]:
-    """Members too, each with the positions of its body."""
-    for each in declarations_of(tokens):
-        if each.body and each.kind == "function":
-            yield each, range(start + each.body.start, start + each.body.stop)
-        elif each.body and each.kind == "type":
-            yield from _functions(each.tokens[each.body], start + each.body.start)
-        start += len(each.tokens)
 
 
 def with_paths(tokens: Sequence[Token], prefixes: tuple[str, ...]) -> list[Token]:
@@ -24,7 +14,7 @@ def with_paths(tokens: Sequence[Token], prefixes: tuple[str, ...]) -> list[Token
         return [*tokens, *ending]
     calls = {
         function: {tokens[at].text for at in function[1] if tokens[at + 1].text in ("(", "<")}
-        for function in _functions(tokens)
+        for function in functions_of(tokens)
     }
     marked = {function for function, names in calls.items() if any(name.startswith(prefixes) for name in names)}
     while True:

@@ -11,6 +11,7 @@ from cubebuild.runtime.own.cxx.divergence import with_paths
 from cubebuild.runtime.own.cxx.dwarf import CType, DebugInfo
 from cubebuild.runtime.own.cxx.layouts import element_of, fields_of
 from cubebuild.runtime.own.cxx.tokens import Token, spelling, text_of, tokens_of, with_returns_marked
+from cubebuild.runtime.own.cxx.unset import with_unset_locals_marked
 from cubebuild.runtime.own.interface import Formal, Interface
 from cubebuild.runtime.own.metal import text
 from cubebuild.runtime.own.metal.clang import lacking
@@ -80,7 +81,7 @@ def _program(declarations: Sequence[Declaration], ending: Sequence[Token]) -> li
         if each.kind == "variable" and (given := _POSITIONS.intersection(attributes_of(each.tokens))):
             raise NotEmulated(f"{place(each.tokens[0])}: `[[{min(given)}]]` is emulated only on a kernel's parameter")
     tokens = merged([token for each in kept for token in each.tokens])
-    tokens = [*with_paths(tokens, _ON_ACTIVE_LANES), *ending]
+    tokens = [*with_paths(with_unset_locals_marked(tokens), _ON_ACTIVE_LANES), *ending]
     return list(with_returns_marked(text.as_cxx(with_shared_variables(tokens))))
 
 

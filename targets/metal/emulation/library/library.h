@@ -13,6 +13,7 @@
 #include "integers.h"
 #include "geometry.h"
 #include "own/divergence.h"
+#include "own/unset.h"
 #include "atomics.h"
 #include "simdgroup.h"
 #include "simdgroup_matrices.h"
