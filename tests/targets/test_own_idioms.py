@@ -1,5 +1,6 @@
 """Ways of writing a kernel that projects use, each in a file of its own."""
 
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ from own_files import Case, check, results_of, write_case
 from toolchains import needs
 
 from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.own.cxx.tokens import spelling, tokens_of
+from cubebuild.runtime.own.cxx.unset import with_unset_locals_marked
 from cubebuild.runtime.toolchains import cxx
 
 IN_A_STRUCT = """
@@ -198,3 +201,17 @@ def test_a_sum_with_no_start_does_not_pass_with_a_compiler_that_would_hide_it(tm
     monkeypatch.setattr(cxx, "_SPOILING", ("g++-11",))
     with pytest.raises(NotEmulated, match="GCC 12 or later, or Clang"):
         _ = cxx.CxxCompiler([]).spoiling
+
+
+@pytest.mark.parametrize(
+    ("statements", "names"),
+    [
+        ("float a, b = 0, c[2][N]; unsigned long long d; ns::Vec<T, 4> e, f(1), g{}; thread T h;", "a c d e h"),
+        ("for (int i; i < n; i++) { T a; } auto f = [&] { half b; };", "a b"),
+        ("static int a; __shared__ T b; threadgroup T c; T *d; T &e = x; int f, g = (f = 1);", ""),
+        ("struct S { int a; }; if (i) return b; else c; goto d; a * e; i < f; T::g(h); T i(int);", ""),
+    ],
+)
+def test_only_locals_with_no_value_are_marked(statements, names):
+    marked = spelling(with_unset_locals_marked(tokens_of(f"int outer; void k() {{ {statements} }}")))
+    assert re.findall(r"unset\((\w+)\)", marked) == names.split()

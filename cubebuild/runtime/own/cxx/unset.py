@@ -37,7 +37,7 @@ def _declarations(tokens: Sequence[Token], body: range) -> Iterator[tuple[int, l
             if tokens[end].text == ";" and declarators and _starts_a_declarator(declarators[0]):
                 # One that the statement names again may have a value by its end.
                 yield end, [each[0].text for each in declarators if _is_bare(each) and words.count(each[0].text) == 1]
-        at += 1
+        at = after(tokens, at + 1) if tokens[at].text == "for" else at + 1
 
 
 def _after_type(tokens: Sequence[Token], at: int) -> int | None:
@@ -51,7 +51,7 @@ def _after_type(tokens: Sequence[Token], at: int) -> int | None:
     while tokens[at].text.isidentifier() and tokens[at].text not in _NO_TYPES:
         at = after_angles(tokens, at + 1) if tokens[at + 1].text == "<" else at + 1
         if tokens[at].text != "::":
-            return at
+            return None if tokens[at - 1].text == "<" else at  # one that is never closed compares
         at += 1
     return None
 
