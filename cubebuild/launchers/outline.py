@@ -58,7 +58,9 @@ class Outliner:
             "largest": signature.largest_size,
             "functions": outlined,
             "structs": structs_in(
-                each.type.element for file in files.values() for each in file.program.signature.parameters
+                each.type.element
+                for file in files.values()
+                for each in (*file.program.signature.parameters, *file.program.signature.temporaries)
             ),
             "layouts": self.names["layouts"],
             "runs": list(self.runs.values()),

@@ -262,3 +262,17 @@ def test_a_derived_kernel_reads_and_writes_fields(tmp_path):
     """
     done = verify(write_spec(tmp_path, text), "-t", "sim", "--set", "strategy=core,cube")
     assert (done.status, len(done.results)) == (0, 2), done.err
+
+
+@needs("cc")
+def test_a_struct_that_only_a_temporary_has(tmp_path):
+    spec = """
+        kernel: k
+        structs: {Head: {fields: {count: i32}}}
+        args: {y: "out i32[1]"}
+        temporaries: {head: "Head[1] zeroed"}
+        launch: {cube_dim: 1, cubes: 1}
+        body: y[0] = head[0].count
+    """
+    assert cubebuild("gen", write_spec(tmp_path, spec), "-t", "cpu", "--host", "c", "-o", tmp_path).status == 0
+    run("cc", "-std=c11", "-fsyntax-only", *STRICT, tmp_path / "cpu/k.host.c")
