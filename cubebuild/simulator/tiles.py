@@ -82,6 +82,9 @@ class Teams:
             cells = cells + index * self.value(axis.stride)[:, None]
         cells = np.where(inside, cells + self.start(tile, np.asarray(inside.any(axis=1)))[:, None], 0)
         storage, lanes = self.machine.memory.storage(tile.array), tile.array.line_size
+        if inside.any():  # a slice can claim more than there is
+            for ends in (cells.min(axis=1), cells.max(axis=1)):
+                self.machine.memory.bounded(ends, storage.items, f"`{tile.array.name}.flat`", self.leaders, self.span)
         cells = (cells[:, :, None] * lanes + np.arange(lanes)).reshape(len(cells), -1)
         if storage.starts is not None:
             cells += self.leaders.pick(storage.starts)[:, None]

@@ -63,7 +63,8 @@ def _doubts(
                 places[property].add(span)
                 too_hard += [property] * (answer is Answer.UNKNOWN)
                 examples = search.witnesses(reasoner, launch, question) if witnesses else ()
-                yield Doubt(property, number, span, reason, examples, other, answer is Answer.UNKNOWN)
+                timed_out = answer is Answer.UNKNOWN or reasoner.has_timed_out
+                yield Doubt(property, number, span, reason, examples, other, timed_out)
 
 
 def _suspects(launch: Launch, reasoner: Reasoner, only: Property | None) -> Iterator[_Suspect]:

@@ -15,6 +15,7 @@ from cubebuild.prove.engine.trace import Fact, Point, Trace
 from cubebuild.symbolic.polynomial import Poly
 
 _MOST_SPLITS, _MOST_CASES = 2, 6
+_SHORT_CUTS = 20  # many are tried for one goal, and most fail, so each gets only this share of the time limit
 
 
 class Standpoint(NamedTuple):
@@ -40,6 +41,7 @@ class _Premise(NamedTuple):
 class Reasoner:
     def __init__(self, launch: Launch, trace: Trace, seconds: float) -> None:
         self.launch, self.terms, self.trace, self.seconds = launch, launch.terms, trace, seconds
+        self.has_timed_out = False  # on a guess, without which a question may then have been asked
         self._strides = list(dict.fromkeys(launch.strides))
         self._settled: dict[Fact, bool] = {}
         self._proved: dict[Condition, list[Point]] = {}  # goals, and the points at which they hold
@@ -114,7 +116,7 @@ class Reasoner:
                     if answer is not Answer.IMPOSSIBLE:
                         break
                 return answer
-        return solve(query, effort, self.seconds, self._strides)
+        return solve(query, effort, self.seconds / (1 if effort is Effort.FULL else _SHORT_CUTS), self._strides)
 
     def _premises(self, question: Question) -> list[_Premise]:
         terms, found = self.terms, list[_Premise]()
@@ -159,7 +161,9 @@ class Reasoner:
                 for each in self._premises(step)
                 if not each.guess or each.guess in steps or each.guess in self._settled
             ]
-            return self._decide(step, premises, Effort.LEMMAS) is Answer.IMPOSSIBLE
+            answer = self._decide(step, premises, Effort.LEMMAS)
+            self.has_timed_out |= answer is Answer.UNKNOWN
+            return answer is Answer.IMPOSSIBLE
 
         count = -1
         while count != len(steps):
