@@ -143,6 +143,12 @@ CASES = {
         "- 1",
         {"- 0": BOUNDS},
     ),
+    "lanes through an array": (
+        "a = array(i32, 2)\nstore(a, 0, line(i32, 2)(0, n - 1))\nfor t in range(2):\n  v = x[a[t]]\n  {}",
+        {},
+        "pass",
+        {"a[1] = n": BOUNDS},
+    ),
     "division": ("if {}:\n  v = n // k", {}, "k != 0", {"k >= 0": DIVISION}),
     "a pipeline": (
         "s, ready = shared(f32, 2, 8), barrier(2)\ncopy_async(s[0], x, ready[0])\nfor t in range(n):\n"

@@ -87,6 +87,7 @@ class Execution(Effects, ABC):
     def _execute(self, statement: Statement) -> None:
         match statement:
             case Declare(variable, value):
+                self.locals.pop(variable.kind, None)
                 if not variable.is_array:
                     # The front end sees to it that a variable is set on every path before it is read.
                     self.locals[variable.kind] = self.evaluate(value) if value else self.unknown(variable.type, PLAIN)
@@ -96,6 +97,15 @@ class Execution(Effects, ABC):
                 lanes = lanes_of(self.evaluate(value))
                 stored = lanes if value.type.element.is_int else None
                 self.touch(self.locate(access, value.type), value.type, writes=True, stored=stored)
+                # A line that fills an array of scalars, to pick lanes from, is remembered until the next store.
+                self.locals.pop(access.array.kind, None)
+                if (
+                    stored
+                    and access.array.role is Role.PRIVATE
+                    and len(stored) == access.array.length
+                    and not access.array.type.line
+                ):
+                    self.locals[access.array.kind] = stored
             case If():
                 self._branch(statement)
             case Range() | While():

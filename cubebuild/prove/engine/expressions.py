@@ -11,7 +11,7 @@ from cubebuild.prove.doubts import Property
 from cubebuild.prove.engine.arithmetic import EXACT, by_width, compare, exactly, in_type, wrapped
 from cubebuild.prove.engine.cursor import Cursor
 from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, ZERO, Condition, Term, Traits
-from cubebuild.prove.engine.values import Opaque, Value, chosen, is_followed, lanes_of, traits_of
+from cubebuild.prove.engine.values import Opaque, Value, chosen, is_followed, lane_at, lanes_of, traits_of
 from cubebuild.support.diagnostics import Span
 from cubebuild.symbolic.intervals import range_of
 from cubebuild.symbolic.polynomial import Poly
@@ -20,6 +20,7 @@ from cubebuild.tables import OPERATIONS
 DATA = Traits(is_data=True)
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_MOST_WRAPS = 1 << 24
 _BIT_COUNTS = ("popcount", "ctz")
 
 
@@ -82,10 +83,7 @@ class Evaluator(Cursor, ABC):
             case "lane" if (at := operands[1].constant) is not None:
                 return cast(Term, operands[0][at % source.lanes])
             case "lane":
-                picked: Value = operands[0][0]
-                for at, lane in enumerate(operands[0]):
-                    picked = chosen(terms, terms.equal(operands[1], at), lane, picked)
-                return picked
+                return lane_at(terms, operands[0], operands[1])
             case "bitcast" if source.element.bits != expr.type.element.bits or source.element.is_bool:
                 return self.unknown(expr.type, traits_of(terms, *operands) | DATA)
         if combine := OPERATIONS[op].combine:
@@ -157,6 +155,8 @@ class Evaluator(Cursor, ABC):
         """Sizes and positions must fit, and are then exact. No proof covers data, whose overflow gives anything."""
         terms = self.terms
         if not element.is_signed:
+            if terms.interval(value)[1] >> element.bits > _MOST_WRAPS:  # a hash, which would only slow the solver
+                return cast(Poly, self.unknown(Type(element), terms.traits(value)))
             return wrapped(terms, value, element)
         fits, traits = in_type(terms, value, element), terms.traits(value)
         if not traits.is_data:

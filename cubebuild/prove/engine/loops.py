@@ -83,6 +83,8 @@ class SymbolicUnit(Execution):
     def _any_trip(self, loop: Range | While, bounds: _Bounds | None) -> None:
         if not self.is_reached:
             return
+        for each in (place.array for statement in walk.statements(loop.body) for place in walk.writes(statement)):
+            self.locals.pop(each.kind, None)
         terms, entry, outer, left = self.terms, self.point(), self.loops, self.left
         before, carried = dict(self.locals), [each for each in _changed_in(loop.body) if each.kind in self.locals]
         leaving = self._learnt.get((id(loop), None), PLAIN)

@@ -14,7 +14,7 @@ from cubebuild.prove.doubts import Property
 from cubebuild.prove.engine.expressions import DATA, Evaluator
 from cubebuild.prove.engine.terms import ONE, TRUE, ZERO, Condition, Traits, Varies
 from cubebuild.prove.engine.trace import Touch
-from cubebuild.prove.engine.values import Value, is_followed
+from cubebuild.prove.engine.values import Value, is_followed, lane_at
 from cubebuild.support.diagnostics import Span
 from cubebuild.symbolic.intervals import Interval, intersection, range_of
 from cubebuild.symbolic.polynomial import Poly
@@ -54,6 +54,8 @@ class Memory(Evaluator, ABC):
         self.touch(place, load.type, writes=False)
         traits = self.terms.traits(place.offset, place.lane or ZERO)
         if array.role is Role.PRIVATE:
+            if isinstance(held := self.locals.get(array.kind), tuple) and not load.type.line:
+                return lane_at(self.terms, held, place.offset)
             return self.unknown(load.type, OWN | DATA)
         if array.kind in self.launch.written or array.role is Role.SHARED:
             # Units of a cube that read one cell here agree on it, or else a write races with one of them.

@@ -1,6 +1,7 @@
 """The questions whose answer must be no for there to be no race, and no barrier that only some units reach."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 from cubebuild.prove.engine.digits import consequences, intervals_on
@@ -68,7 +69,7 @@ class TwoUnits:
         if FALSE in conditions:
             return
         ours, theirs = a.indices, b.indices
-        if ours is None or theirs is None:
+        if ours is None or theirs is None or len(ours) == 1:
             *_, (ours, theirs) = zip(self._delinearised(a), self._delinearised(b), strict=False)
         here, there = self._inside(a), self._inside(b)
         if (intervals := intervals_on(terms, (*here.path, *map(other, there.path)))) is not None:
@@ -88,7 +89,7 @@ class TwoUnits:
         if (found := self._indices.get(touch.point.position)) is None:
             found, extent = [(touch.cell,)], ONE
             point = self._inside(touch)
-            for length in touch.shape[:0:-1]:
+            for length in self._axes_of(touch)[:0:-1]:
                 if (extent := extent * length).constant is None:
                     rest, index = found[-1][0].divided(extent)
                     if (
@@ -100,6 +101,11 @@ class TwoUnits:
                     extent = ONE
             self._indices[touch.point.position] = found
         return found
+
+    def _axes_of(self, touch: Touch) -> tuple[Poly, ...]:
+        """A flat temporary most likely has those of a tensor of its size."""
+        alike = (each for each in self._launch.shapes.values() if (math.prod(each, start=ONE),) == touch.shape)
+        return max(alike, key=len, default=touch.shape)
 
     def _dealt_alike(self, a: Touch, b: Touch, other: Substitution) -> Condition:
         """Whether one team deals out both tiles in the same way, so that only one of its units has this cell."""

@@ -42,6 +42,13 @@ def chosen(terms: Terms, test: Condition, then: Value, otherwise: Value) -> Valu
     return lanes if isinstance(then, tuple) else lanes[0]
 
 
+def lane_at(terms: Terms, lanes: tuple[Term, ...], index: Poly) -> Value:
+    picked: Value = lanes[0]
+    for at, lane in enumerate(lanes):
+        picked = chosen(terms, terms.equal(index, at), lane, picked)
+    return picked
+
+
 def _chosen_lanes(terms: Terms, test: Condition, then: Value, otherwise: Value) -> Iterator[Term]:
     for a, b in zip(lanes_of(then), lanes_of(otherwise), strict=True):
         if isinstance(a, Poly) and isinstance(b, Poly):
