@@ -35,6 +35,7 @@ def facts_about(terms: Terms, loop: Induction) -> Iterator[Fact]:
     for unknown, (first, following) in loop.variables.items():
         if not isinstance(first, Poly):
             yield fact(terms.implies(terms.at_most(trip, 0), terms.same(unknown, first)))
+            guesses.append(terms.same(unknown, first))  # as for the flag that stands for a `return` in an inlined call
             continue
         assert isinstance(following, Poly)
         value = atom(unknown)
