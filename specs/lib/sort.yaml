@@ -466,12 +466,12 @@ functions: |
   def _peers(digit):
       """A bit for each unit of the team that has the same digit. A `_sync_team()` must come between two calls."""
       if supports("wide_planes"):
-          assert PLANE_DIM <= 2 * TEAM
           peers = u32.max
           for bit in unroll(8):
               is_set = digit >> bit & 1 != 0
               ballot = plane_ballot(is_set)
-              votes = ballot[0] if UNIT_POS_PLANE < TEAM else ballot[1]
+              low, high = ballot.xy if UNIT_POS_PLANE < 2 * TEAM else ballot.zw
+              votes = low if UNIT_POS_PLANE % (2 * TEAM) < TEAM else high
               peers &= votes if is_set else ~votes
           return peers
       # A mask for each value of each half of a digit takes an eighth of the memory that one for each digit would.

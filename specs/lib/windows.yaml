@@ -55,6 +55,7 @@ functions: |
           self.x, self.fill, self.first, self.end = x.flat, windows.fill, type(j)(0), type(j)(0)
           if 0 <= i < x.shape[2]:
               row_start = ((image * x.shape[1] + channel) * x.shape[2] + i) * x.shape[3]
+              assert 0 <= row_start <= x.size - x.shape[3] and j < x.shape[3]
               self.first, self.end = row_start + max(j, 0), row_start + min(j + type(j)(count), x.shape[3])
           self.start = self.first // 2 * 2
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cubebuild.fusion import sizes
 from cubebuild.fusion.plan.model import PlanLaunch, PlanStore, PlanValue, Schedule, Spill, Temporary
-from cubebuild.fusion.sizes import LEAST, ZERO, axis, offset_in, product
+from cubebuild.fusion.sizes import GREATEST, LEAST, ZERO, axis, offset_in, product
 from cubebuild.spec.compute.reductions import REDUCERS
 
 PART_ALONG = 16384  # elements
@@ -123,7 +123,9 @@ class _Halves:
         second.append(self.load(self.keep(len(first) - 1, first), best, part))
         second.append(replace(value, operands=(len(second) - 1,), name="part"))
         chosen = sizes.value(len(second) - 1)
-        second.append(self.load(self.keep(number, first), value, chosen))
+        # Only the search's own logic keeps it among the parts, which neither range analysis nor a proof can see.
+        among = sizes.operation(GREATEST, sizes.operation(LEAST, chosen, product(self.part_axes) - 1), 0)
+        second.append(self.load(self.keep(number, first), value, among))
         position = chosen * self.length + sizes.value(len(second) - 1)
         second.append(replace(value, op="position", operands=(), detail="", index=position))
 

@@ -28,7 +28,7 @@ strategies:
     body: |
       select_by_heap(x[CUBE_POS], keys[CUBE_POS], positions[CUBE_POS])
       for rank in range(k):
-          values[CUBE_POS, rank] = x[CUBE_POS, positions[CUBE_POS, rank]]
+          values[CUBE_POS, rank] = x[CUBE_POS, clamp(positions[CUBE_POS, rank], 0, n - 1)]
 
   radix:
     doc: A cube picks a row's greatest in five passes whatever k is, and a few more to part ties. Ordering them takes k comparisons for each.
