@@ -29,7 +29,9 @@ functions: |
           i, j = self.source(row, r), self.source(column, s)
           if 0 <= i < height:
               # A line may run over the row's ends, since those lanes are then replaced.
-              first = ((image * self.x.shape[1] + channel) * height + i) * width + j
+              row_start = ((image * self.x.shape[1] + channel) * height + i) * width
+              assert 0 <= row_start <= self.x.size - width
+              first = row_start + j
               if self.stride == 1 and 0 <= first <= self.x.size - L:
                   values = f32(load(self.x.flat, first, L))
               elif self.stride == 2 and 0 <= first <= self.x.size - 2 * L:

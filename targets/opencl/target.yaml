@@ -38,7 +38,7 @@ types:
     store: vstore_half{n}({0}, {item}, {pointer})
     load_unaligned: load_halves{n}({address})
     store_unaligned: store_halves{n}({0}, {address})
-    pointer: (global half *){0}
+    pointer: ((global half *)({0}))
   f32: {name: float, line: "float{n}", literal: "{0}f", inf: INFINITY, nan: NAN, format: "%g"}
   f64: {name: double, line: "double{n}", inf: (double)INFINITY, nan: (double)NAN, format: "%g", feature: f64}
 

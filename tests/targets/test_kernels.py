@@ -16,6 +16,7 @@ ONE_VARIANT = "T=f16 op=max_abs,argmax,any activation=silu transposed=left last_
 ONE_VARIANT += " W=bf16 FORMAT=Q4_K"
 ONE_TUNING = "VECTOR_LANES=8 HEIGHT=48 SCHEME=offset CHUNKS=1"
 OTHER_TYPES = {"scan": "T=u32", "matmul": "T=f32", "attention": "T=f32"}  # in f32 there are no tensor cores
+OTHER_TYPES |= {"select": "T=f32", "sparse": "T=f32"}
 FAMILIES = sorted(path.name for path in (ROOT / "specs/kernels").iterdir())
 
 

@@ -395,6 +395,7 @@ strategies:
     doc: Direct, for many groups of few filters, as in a depthwise layer. A core stages a group's planes in its cache.
     default_on: cpu
     when: groups >= 8 and stride <= 4
+    require: [batch > 0, channels > 0]  # the strides of an empty tensor may overflow
     targets: [cpu, opencl]
     tune: {VECTOR_LANES: [8, 16, 4]}
     temporaries:
