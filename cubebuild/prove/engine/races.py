@@ -10,7 +10,7 @@ from cubebuild.prove.engine.ordering import Ordering, common_loops
 from cubebuild.prove.engine.pairs import Pairs
 from cubebuild.prove.engine.reasoner import Question, Reasoner, Standpoint
 from cubebuild.prove.engine.solver import Answer, Effort
-from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, Condition, Substitution, Varies
+from cubebuild.prove.engine.terms import FALSE, ONE, TRUE, Condition, Substitution, Varies, atom
 from cubebuild.prove.engine.trace import Meeting, Point, Touch
 from cubebuild.support.grouping import grouped
 from cubebuild.symbolic.polynomial import Poly
@@ -19,7 +19,7 @@ from cubebuild.symbolic.polynomial import Poly
 class TwoUnits:
     def __init__(self, launch: Launch, reasoner: Reasoner) -> None:
         self._reasoner, trace = reasoner, reasoner.trace
-        self._indices: dict[int, list[tuple[Poly, ...]]] = {}
+        self._indices: dict[int, dict[tuple[Poly, ...], tuple[Poly, ...]]] = {}
         self._launch, self._terms, self._trace = launch, launch.terms, trace
         self._pairs, self._ordering = Pairs(launch), Ordering(launch.terms, trace)
         self._synchronised = {loop for each in trace.synchronisations for loop in each.point.loops}
@@ -70,7 +70,8 @@ class TwoUnits:
             return
         ours, theirs = a.indices, b.indices
         if ours is None or theirs is None or len(ours) == 1:
-            *_, (ours, theirs) = zip(self._delinearised(a), self._delinearised(b), strict=False)
+            first, second = self._delinearised(a), self._delinearised(b)
+            *_, (ours, theirs) = ((first[lengths], second[lengths]) for lengths in first if lengths in second)
         here, there = self._inside(a), self._inside(b)
         if (intervals := intervals_on(terms, (*here.path, *map(other, there.path)))) is not None:
             gaps = [x - other(y) for x, y in zip(ours, theirs, strict=True)]
@@ -81,31 +82,35 @@ class TwoUnits:
         """An access that is out of bounds is a fault of another kind."""
         return touch.point._replace(path=(*touch.point.path, *self._terms.conjuncts(touch.within)))
 
-    def _delinearised(self, touch: Touch) -> list[tuple[Poly, ...]]:
-        """Its cell, and then that with one axis after another split off, for as long as the index stays on the axis.
+    def _delinearised(self, touch: Touch) -> dict[tuple[Poly, ...], tuple[Poly, ...]]:
+        """Its cell, and then that with one length after another split off, by the lengths. Shorter splits come first.
 
-        Two cells are equal exactly if these indices are, which takes no products to say.
+        Two cells are equal exactly if these indices are, which takes no products to say. An axis is taken together
+        with the next where the index may run past its end.
         """
         if (found := self._indices.get(touch.point.position)) is None:
-            found, extent = [(touch.cell,)], ONE
-            point = self._inside(touch)
+            lengths, indices, extent = tuple[Poly, ...](), (touch.cell, *tuple[Poly, ...]()), ONE
+            found = self._indices[touch.point.position] = {lengths: indices}
             for length in self._axes_of(touch)[:0:-1]:
                 if (extent := extent * length).constant is None:
-                    rest, index = found[-1][0].divided(extent)
-                    if (
-                        self._reasoner.holds(point, self._terms.between(0, index, extent - 1), Effort.LEMMAS)
-                        is not Answer.IMPOSSIBLE
-                    ):
-                        break
-                    found.append((rest, index, *found[-1][1:]))
-                    extent = ONE
-            self._indices[touch.point.position] = found
+                    rest, index = indices[0].divided(extent)
+                    fits = self._terms.between(0, index, extent - 1)
+                    if self._reasoner.holds(self._inside(touch), fits, Effort.LEMMAS) is Answer.IMPOSSIBLE:
+                        lengths, indices, extent = (*lengths, extent), (rest, index, *indices[1:]), ONE
+                        found[lengths] = indices
         return found
 
     def _axes_of(self, touch: Touch) -> tuple[Poly, ...]:
-        """A flat temporary most likely has those of a tensor of its size."""
+        """A flat temporary most likely has those of a tensor of its size, and a multiple of a size is two axes."""
         alike = (each for each in self._launch.shapes.values() if (math.prod(each, start=ONE),) == touch.shape)
-        return max(alike, key=len, default=touch.shape)
+        axes: list[Poly] = []
+        for length in max(alike, key=len, default=touch.shape):
+            match [*length.terms.items()]:
+                case [((*outer, last), factor)]:
+                    axes += (*map(atom, outer), atom(last) * factor)
+                case _:
+                    axes.append(length)
+        return tuple(axes)
 
     def _dealt_alike(self, a: Touch, b: Touch, other: Substitution) -> Condition:
         """Whether one team deals out both tiles in the same way, so that only one of its units has this cell."""

@@ -4,6 +4,7 @@ Equal terms are one node, and each is simplified as it is made, so most question
 node's number, and so is a condition, whose negation is the negative number. Integers are unbounded.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
@@ -240,6 +241,10 @@ class Terms:
         if most <= 0:
             quotient, remainder = self.divide(-value, -divisor)
             return quotient, -remainder
+        if len(sides := [*itertools.islice(self.outcomes(divisor), 3)]) == 2 and sides[1] == ONE:
+            whole, rest = value.divided(sides[0])
+            if not rest.terms:  # `rows * n // max(n, 1)`, as in a view of whole rows
+                return self.choose(self.equal(divisor, sides[0]), whole, value), ZERO
         whole, rest = value.split(least) if least == most else value.divided(divisor)
         low, high = self.interval(rest)
         if least < 0:
