@@ -44,7 +44,7 @@ def test_the_kernels_have_units_work_together():
 
 
 def test_the_kernels_have_every_newer_function():
-    text = "".join(kernel.body for number in range(20) for kernel in kernels_of(number))
+    text = "".join(kernel.body for number in range(40) for kernel in kernels_of(number))
     names = "cross length normalize mix fract copysign cbrt log10 rotl rotr add_carry fence"
     assert [name for name in names.split() if f"{name}(" not in text] == []
     for type in ("f32", "i64", "u64", "f64"):

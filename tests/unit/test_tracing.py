@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from cubebuild.api.arguments import ArgumentError, converter, scalars
-from cubebuild.ir.types import ELEMENTS
+from cubebuild.ir.program import Parameter
+from cubebuild.ir.types import ELEMENTS, Type
 from cubebuild.symbolic.formula import Formula, FormulaError
 from cubebuild.symbolic.tracing import Specialised
 
@@ -80,6 +81,6 @@ def test_it_is_traced_once_for_each_way_through():
 
 @pytest.mark.parametrize("name", ["bool", "i8", "u32", "f32", "f16"])
 def test_the_short_way_with_a_scalar_is_the_long_one(name):
-    most = ELEMENTS["f32"].max
+    most, short = ELEMENTS["f32"].max, converter(Parameter("a", "scalar", Type(ELEMENTS[name])))
     for value in (*NUMBERS, 127, 128, 0.1, 1e-45, -1e-50, most, math.nextafter(most, math.inf), 1e39, math.nan, "1"):
-        assert outcome(converter("a", ELEMENTS[name]), value) == outcome(scalars, "a", value, ELEMENTS[name]), value
+        assert outcome(short, value) == outcome(scalars, "a", value, ELEMENTS[name]), value

@@ -20,7 +20,7 @@ from cubebuild.tables import OPERATIONS
 DATA = Traits(is_data=True)
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_MOST_WRAPS = 1 << 24
+_LARGEST_FACTOR = 1 << 32
 _BIT_COUNTS = ("popcount", "ctz")
 
 
@@ -155,8 +155,8 @@ class Evaluator(Cursor, ABC):
         """Sizes and positions must fit, and are then exact. No proof covers data, whose overflow gives anything."""
         terms = self.terms
         if not element.is_signed:
-            if terms.interval(value)[1] >> element.bits > _MOST_WRAPS:  # a hash, which would only slow the solver
-                return cast(Poly, self.unknown(Type(element), terms.traits(value)))
+            if value.content > _LARGEST_FACTOR and (traits := terms.traits(value)).is_data:
+                return cast(Poly, self.unknown(Type(element), traits))  # a hash, which would only slow the solver
             return wrapped(terms, value, element)
         fits, traits = in_type(terms, value, element), terms.traits(value)
         if not traits.is_data:
