@@ -19,5 +19,10 @@ def launch_tests(path, target, device=None):
         if selects(test, variant):
             for case in build_cases(plan_test(spec, variant, signature, test), read_compute(spec, variant, signature)):
                 if isinstance(case, Case):
-                    kernel(**{name: array.copy() for name, array in case.inputs.items()}, **case.values)
+                    known = {*signature.sizes, *(each.name for each in signature.parameters)}
+                    arguments = {name: value for name, value in case.values.items() if name in known}
+                    for each in (each for each in signature.parameters if each.is_input):
+                        if each.is_tensor or not each.is_number:
+                            arguments[each.name] = case.given(each).copy() if each.is_tensor else case.given(each)[()]
+                    kernel(**arguments)
                     yield
