@@ -13,7 +13,6 @@ from cubebuild.ir.program import Program
 from cubebuild.prove.doubts import Doubt, Property, Ranges
 from cubebuild.prove.engine import witnesses as search
 from cubebuild.prove.engine.contents import reads_integer_temporary, with_contents
-from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.races import TwoUnits
 from cubebuild.prove.engine.reasoner import Question, Reasoner, Standpoint
 from cubebuild.prove.engine.runs import traces_of
@@ -57,18 +56,18 @@ def _doubts(
     too_hard: list[Property] = []  # more of which would each take the whole time limit, and not change the verdict
     for launch, trace in traces_of(program, program.kernels[number], ranges):
         reasoner = Reasoner(launch, trace, seconds)
-        for property, span, reason, question, ask, other in _suspects(launch, reasoner, only):
+        for property, span, reason, question, ask, other in _suspects(reasoner, only):
             is_new = span not in places[property] and len(places[property]) < _MOST_DOUBTS and property not in too_hard
             if is_new and (answer := ask()) is not Answer.IMPOSSIBLE:
                 places[property].add(span)
                 too_hard += [property] * (answer is Answer.UNKNOWN)
-                examples = search.witnesses(reasoner, launch, question) if witnesses else ()
+                examples = search.witnesses(reasoner, question) if witnesses else ()
                 timed_out = answer is Answer.UNKNOWN or reasoner.has_timed_out
                 yield Doubt(property, number, span, reason, examples, other, timed_out)
 
 
-def _suspects(launch: Launch, reasoner: Reasoner, only: Property | None) -> Iterator[_Suspect]:
-    trace, two = reasoner.trace, TwoUnits(launch, reasoner)
+def _suspects(reasoner: Reasoner, only: Property | None) -> Iterator[_Suspect]:
+    trace, two = reasoner.trace, TwoUnits(reasoner)
     for property, span, reason, point, goal in trace.obligations:
         if only in (None, property):
             yield _Suspect(

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 
 from cubebuild.prove.engine.digits import consequences, intervals_on
-from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.ordering import Ordering, common_loops
 from cubebuild.prove.engine.pairs import Pairs
 from cubebuild.prove.engine.reasoner import Question, Reasoner, Standpoint
@@ -17,8 +16,8 @@ from cubebuild.symbolic.polynomial import Poly
 
 
 class TwoUnits:
-    def __init__(self, launch: Launch, reasoner: Reasoner) -> None:
-        self._reasoner, trace = reasoner, reasoner.trace
+    def __init__(self, reasoner: Reasoner) -> None:
+        self._reasoner, launch, trace = reasoner, reasoner.launch, reasoner.trace
         self._indices: dict[int, dict[tuple[Poly, ...], tuple[Poly, ...]]] = {}
         self._launch, self._terms, self._trace = launch, launch.terms, trace
         self._pairs, self._ordering = Pairs(launch), Ordering(launch.terms, trace)

@@ -7,7 +7,6 @@ import z3
 
 from cubebuild.ir.variables import Variable
 from cubebuild.prove.doubts import Unit, Witness
-from cubebuild.prove.engine.launch import Launch
 from cubebuild.prove.engine.memory import name_of
 from cubebuild.prove.engine.reasoner import Question, Reasoner
 from cubebuild.prove.engine.solver import Answer, Session
@@ -19,14 +18,14 @@ _LIMITS = (2, 8, 64, 1 << 10, 1 << 14, 1 << 20, 1 << 31, 1 << 64)
 _SHARES = 8  # of the time limit, so that one hard attempt leaves time for the others
 
 
-def witnesses(reasoner: Reasoner, launch: Launch, question: Question) -> tuple[Witness, ...]:
-    """The smallest, then the one from which that was found, then one that has no empty axis."""
-    search = _Search(reasoner, launch, question)
-    return tuple(search.found())
+def witnesses(reasoner: Reasoner, question: Question) -> tuple[Witness, ...]:
+    """The smallest, then the one from which that was found. A size is zero only if nothing else will do."""
+    return tuple(_Search(reasoner, question).found())
 
 
 class _Search:
-    def __init__(self, reasoner: Reasoner, launch: Launch, question: Question) -> None:
+    def __init__(self, reasoner: Reasoner, question: Question) -> None:
+        launch = reasoner.launch
         self._launch, self._terms, self._query = launch, launch.terms, reasoner.exact(question)
         places = [launch.builtin(f"{name}_POS_{axis}") for name in ("CUBE", "UNIT") for axis in "XYZ"]
         self._places = [[*map(rename, places)] if rename else places for _, rename in question.units]
