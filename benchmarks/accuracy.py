@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 import cubebuild
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import DeviceLimit, Unavailable
+from cubebuild.runtime.errors import DeviceLimit, Unavailable
 from cubebuild.support.diagnostics import UnsupportedError
 from cubebuild.tables.registry import Targets
 

@@ -17,7 +17,9 @@ from simulator import CUBE_DIM, CUBES, UNITS, on_oclgrind
 
 from cubebuild.ir.sources import OwnSource, SourceFile
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import Device, HostMemory, KernelFault, bytes_of
+from cubebuild.runtime.base import Device
+from cubebuild.runtime.errors import KernelFault
+from cubebuild.runtime.memory import HostMemory, bytes_of
 from cubebuild.runtime.own.interface import BoundTensor
 from cubebuild.tables.registry import Targets
 

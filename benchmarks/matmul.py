@@ -17,8 +17,8 @@ import pyopencl as cl
 import torch
 
 import cubebuild
-from cubebuild.runtime.base import aligned_bytes
 from cubebuild.runtime.devices.opencl import discover
+from cubebuild.runtime.memory import aligned_bytes
 
 ROW_MAJOR, NOT_TRANSPOSED = 101, 111
 

@@ -14,7 +14,7 @@ from cubebuild.api.arguments import Shaped, overlapping
 from cubebuild.api.dlpack import Borrowed
 from cubebuild.api.indices import check_index
 from cubebuild.api.plans import Plan
-from cubebuild.runtime.base import Array
+from cubebuild.runtime.memory import Array
 from cubebuild.strides import ALIGNMENT
 
 

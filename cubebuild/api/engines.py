@@ -10,17 +10,9 @@ from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import DeviceKind, Program
 from cubebuild.project.paths import SIMULATOR, target_folders
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import (
-    Array,
-    Blocking,
-    Device,
-    HostCall,
-    HostMemory,
-    Memory,
-    Unavailable,
-    cannot_run,
-    narrowed,
-)
+from cubebuild.runtime.base import Blocking, Device, HostCall, cannot_run
+from cubebuild.runtime.errors import Unavailable
+from cubebuild.runtime.memory import Array, HostMemory, Memory, narrowed
 from cubebuild.runtime.own.module import module_for
 from cubebuild.runtime.queues import Launchable
 from cubebuild.selection.devices import for_device

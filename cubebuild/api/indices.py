@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from cubebuild.api.arguments import ArgumentError
-from cubebuild.runtime.base import Array
+from cubebuild.runtime.memory import Array
 from cubebuild.spec.model import IndexTensor
 from cubebuild.symbolic.formula import Number
 

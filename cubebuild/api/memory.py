@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cubebuild.runtime.base import Array
+from cubebuild.runtime.memory import Array
 from cubebuild.support.diagnostics import CubebuildError
 
 _CACHE_LINE = 64

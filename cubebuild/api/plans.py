@@ -13,9 +13,10 @@ from cubebuild.api.memory import address_of, aligned_empty
 from cubebuild.api.schedule import caller
 from cubebuild.api.selection import Candidate
 from cubebuild.api.tensors import device_for
-from cubebuild.runtime.base import Array, HostCall
+from cubebuild.runtime.base import HostCall
 from cubebuild.runtime.devices.gpu_driver import DriverModule
 from cubebuild.runtime.devices.gpu_queue import STREAM_KEEPERS, DriverQueue
+from cubebuild.runtime.memory import Array
 from cubebuild.strides import ALIGNMENT, storage_of
 from cubebuild.symbolic.formula import Number
 

@@ -15,7 +15,7 @@ from cubebuild.arrays import dtype_of, is_dtype_of
 from cubebuild.ir.program import Program
 from cubebuild.ir.scalars import owner_of
 from cubebuild.ir.types import Element
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 from cubebuild.selection.devices import line_rank, suits
 from cubebuild.spec.binding import ShapeError, UnmetRequirement, check_grids, resolve_sizes, values_for
 from cubebuild.spec.reading.values import spelling

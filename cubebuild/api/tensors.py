@@ -19,6 +19,7 @@ from cubebuild.arrays import Array, dtype_of
 from cubebuild.ir.types import ELEMENTS
 from cubebuild.runtime import base
 from cubebuild.runtime.forks import COMPILING
+from cubebuild.runtime.memory import bytes_of
 from cubebuild.runtime.queues import WORD, Allocation, HostQueue, Queue, Window
 from cubebuild.strides import storage_of
 from cubebuild.symbolic.tracing import LEAKED, TracingError, holds, is_traced
@@ -94,7 +95,7 @@ class Device:
         if not self.queue.is_on_host or (found := storage_of(array)) is None:
             return None
         storage, (_, offset, *strides) = found
-        allocation = Allocation(base.bytes_of(storage), storage.nbytes, storage.ctypes.data)
+        allocation = Allocation(bytes_of(storage), storage.nbytes, storage.ctypes.data)
         return Tensor(self, allocation, array.dtype, View(array.shape, tuple(strides), offset))
 
     def own_kernel(self, name: str) -> "LoadedKernel":
@@ -269,7 +270,7 @@ class Tensor(Shaped):
 
     def _write(self, data: Array) -> None:
         window = Window(self._allocation("write a tensor"), self.view.offset * self.dtype.itemsize, self.nbytes)
-        self.device.queue.write(window, base.bytes_of(np.ascontiguousarray(data)))
+        self.device.queue.write(window, bytes_of(np.ascontiguousarray(data)))
 
     def _allocation(self, what: str) -> Allocation:
         refuse_in_a_recording(what)

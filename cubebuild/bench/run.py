@@ -12,7 +12,8 @@ from cubebuild.codegen.generate import generate
 from cubebuild.project.compile import Built, CompiledKernel
 from cubebuild.project.paths import Pins
 from cubebuild.reference.cases import Case
-from cubebuild.runtime.base import CompileError, Device, DeviceLimit, LaunchError
+from cubebuild.runtime.base import Device
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError
 from cubebuild.runtime.own.module import module_for
 from cubebuild.selection.tuned import TunedConfigs
 from cubebuild.spec.binding import ShapeError, UnmetRequirement

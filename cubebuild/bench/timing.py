@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from cubebuild.ir.program import Signature
 from cubebuild.reference.cases import Case
-from cubebuild.runtime.base import Memory, Module, aligned_bytes, bytes_of
+from cubebuild.runtime.base import Module
+from cubebuild.runtime.memory import Memory, aligned_bytes, bytes_of
 from cubebuild.strides import dense_placement
 
 _FEWEST_RUNS = 5

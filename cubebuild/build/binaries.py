@@ -2,7 +2,7 @@
 
 from cubebuild.build.manifest import FileRecord
 from cubebuild.codegen.artifact import Artifact
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.toolchains.spirv import compile_spirv
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.support.disk_space import check_room

@@ -86,6 +86,6 @@ def _options(
 
 
 def _status(problem: Exception) -> ExitStatus:
-    from cubebuild.runtime.base import Unavailable
+    from cubebuild.runtime.errors import Unavailable
 
     return ExitStatus.UNAVAILABLE if isinstance(problem, Unavailable) else ExitStatus.REFUSED

@@ -57,7 +57,7 @@ def check_seconds(flag: str, seconds: float) -> None:
 def refuse_windows(command: str) -> None:
     """Workers need POSIX's process groups and inherited descriptors, and a lock file needs `flock`."""
     if sys.platform == "win32":
-        from cubebuild.runtime.base import Unavailable
+        from cubebuild.runtime.errors import Unavailable
 
         raise Unavailable(f"`{command}` does not run on Windows itself; run it in WSL")
 

@@ -15,15 +15,16 @@ from cubebuild.ir.constants import constant
 from cubebuild.ir.nodes import Access, Subscript
 from cubebuild.ir.types import Element, Field, Leaf, Type
 from cubebuild.ir.variables import Variable
+from cubebuild.support.integers import round_up
 
 
 def struct(name: str, members: Iterable[tuple[str, Type, tuple[int, ...]]], align: int = 1, doc: str = "") -> Element:
     """Each member is a name, a type and a shape, and goes at the first offset that its element's alignment allows."""
     fields, end = [], 0
     for label, type, shape in members:
-        fields.append(field := Field(label, type, shape, rounded_up(end, type.element.alignment)))
+        fields.append(field := Field(label, type, shape, round_up(end, type.element.alignment)))
         end, align = field.offset + field.size, max(align, type.element.alignment)
-    bits = 8 * rounded_up(end, align)
+    bits = 8 * round_up(end, align)
     return Element(name, "struct", bits, "void", None, None, 0, 0, 0, False, "none", 0.0, tuple(fields), align, doc)
 
 
@@ -66,7 +67,3 @@ def place_in(array: Variable, position: Iterable[SupportsInt]) -> str:
 
 def _bracketed(indices: list[str]) -> str:
     return f"[{', '.join(indices)}]" if indices else ""
-
-
-def rounded_up(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment

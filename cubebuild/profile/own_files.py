@@ -20,9 +20,10 @@ from cubebuild.profile.requests import IDLE
 from cubebuild.profile.resources import Resources, compiled_resources
 from cubebuild.profile.sampling import sampled_cubes
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import CompileError, DeviceLimit, HostMemory, Unavailable, aligned_bytes, bytes_of
 from cubebuild.runtime.emulation.emulator import Emulator
 from cubebuild.runtime.emulation.recording import Recorded, RecordingEmulator
+from cubebuild.runtime.errors import CompileError, DeviceLimit, Unavailable
+from cubebuild.runtime.memory import HostMemory, aligned_bytes, bytes_of
 from cubebuild.runtime.own.cuda import CUDA
 from cubebuild.runtime.own.cuda_family.program import Program, first_error
 from cubebuild.runtime.own.hip import HIP

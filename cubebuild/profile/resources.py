@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from cubebuild.runtime.base import Unavailable, round_up
+from cubebuild.runtime.errors import Unavailable
+from cubebuild.support.integers import round_up
 from cubebuild.tables.hardware import Hardware
 
 

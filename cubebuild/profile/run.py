@@ -22,7 +22,8 @@ from cubebuild.profile.tracer import trace
 from cubebuild.profile.turns import first_turns, has_indirect_grids
 from cubebuild.project.compile import Built, CompiledKernel
 from cubebuild.project.paths import Pins
-from cubebuild.runtime.base import DeviceInfo, DeviceLimit, Unavailable
+from cubebuild.runtime.base import DeviceInfo
+from cubebuild.runtime.errors import DeviceLimit, Unavailable
 from cubebuild.runtime.own.params import cube_dim_for
 from cubebuild.simulator.launch import scalars_of
 from cubebuild.simulator.memory import Allocation

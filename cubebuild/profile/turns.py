@@ -9,7 +9,7 @@ from cubebuild.arrays import Array
 from cubebuild.ir.order import Turn, turns
 from cubebuild.ir.program import Program
 from cubebuild.profile.data import Data
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 from cubebuild.simulator.faults import Fault
 from cubebuild.simulator.launch import simulate
 from cubebuild.spec.binding import cubes_of, shape_of

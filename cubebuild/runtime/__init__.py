@@ -5,7 +5,8 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
-from cubebuild.runtime.base import Device, DeviceInfo, Unavailable
+from cubebuild.runtime.base import Device, DeviceInfo
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.support.disk_space import lack_of_room
 from cubebuild.support.phrases import did_you_mean
 from cubebuild.tables.target import Target

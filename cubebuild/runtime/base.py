@@ -1,43 +1,35 @@
 """What every runner offers: devices that compile artifacts and hold memory, and modules that launch."""
 
 import math
-import mmap
 import os
 import struct
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.program import DeviceKind, Triple
 from cubebuild.ir.sources import OwnSource
+from cubebuild.runtime.errors import DeviceLimit, Unavailable
 from cubebuild.runtime.forks import USE_SPAWN, LaunchLock, never_release_in_a_child
+from cubebuild.runtime.memory import Array, Bytes, HostMemory, Memory, aligned_bytes, bytes_of, narrowed
 from cubebuild.runtime.own.interface import OwnKernel
-from cubebuild.support.diagnostics import CubebuildError, Diagnostic, Note
+from cubebuild.support.diagnostics import Note
 from cubebuild.symbolic.formula import Number
 
 if TYPE_CHECKING:  # `gen --spirv` comes through here, and must not load NumPy
-    import numpy as np
-    from numpy.typing import NDArray
-
     from cubebuild.runtime.queues import Queue
 
-Array: TypeAlias = "NDArray[Any]"
-Bytes: TypeAlias = "NDArray[np.uint8]"
 Evidence = Literal["device", "emulated", "compiled", "simulated"]  # strongest first; no device is simulated
-M = TypeVar("M", bound="Memory")
 C = TypeVar("C")
 
 # Runs a kernel in place on the host's arrays, one a buffer, each contiguous and 16-byte aligned. The caller has had
 # to find their addresses already, so it passes those too.
 HostCall = Callable[[Sequence[Array], Sequence[int]], None]
 
-# What an empty tensor is bound to, since no API takes an empty buffer. It holds the widest line.
-EMPTY_TENSOR_BYTES = 256
 # A call with more launches is submitted in parts, one after another, so that the room it needs is bounded.
 MOST_AT_ONCE = 1024
 STORED_GRID = struct.Struct("<3i")
@@ -60,73 +52,11 @@ class DeviceInfo(NamedTuple):
         return "cpu" if self.evidence == "device" and not self.is_gpu else "gpu"
 
 
-class Unavailable(CubebuildError):
-    """A target cannot run here. The remedy, if there is one, is the command that installs what is missing."""
-
-    def __init__(self, reason: str, remedy: str = "") -> None:
-        super().__init__(reason, remedy)
-        self.reason = reason
-        self.remedy = remedy
-
-    def __str__(self) -> str:
-        return f"{self.reason}; try: {self.remedy}" if self.remedy else self.reason
-
-
-class DeviceLimit(CubebuildError):
-    """The kernel may be right, but this device lacks a feature or is too small for it."""
-
-
-class NotEmulated(DeviceLimit):
-    """The target's compiler took the source, but it has native text that the host cannot run."""
-
-
-class CompileError(CubebuildError):
-    """The target's compiler refused the source."""
-
-
-class LaunchError(CubebuildError):
-    """The runtime reported a failure while moving memory or running a kernel."""
-
-
-class KernelFault(LaunchError):
-    """A launch did something that has no defined result, at a line of its own text."""
-
-    def __init__(self, diagnostic: Diagnostic) -> None:
-        super().__init__(diagnostic)
-        self.diagnostic = diagnostic
-
-    def __str__(self) -> str:
-        return self.diagnostic.render()
-
-
-@contextmanager
-def reraising(
-    theirs: type[Exception] | tuple[type[Exception], ...], ours: Callable[[str], CubebuildError]
-) -> Iterator[None]:
-    """Turns an API's errors into one of ours, with the same text."""
-    try:
-        yield
-    except theirs as problem:
-        raise ours(str(problem).strip()) from problem
-
-
 class LaunchLimits(NamedTuple):
     units: int  # in a cube
     cube_dim: Sequence[int]
     cubes: Sequence[int]  # empty if the API states none
     shared_bytes: int
-
-
-class Memory:
-    """What a launch takes for a buffer: part of a device tensor, or a view of a host array, which must outlive it."""
-
-    def read_back(self) -> None:
-        """Brings the whole storage, guard zones included, back into the host array, if it is a copy of one."""
-
-
-class HostMemory(Memory):
-    def __init__(self, window: Bytes) -> None:
-        self.window = window
 
 
 class Blocking(NamedTuple):
@@ -339,40 +269,7 @@ def cannot_run(device: Device) -> Unavailable:
     return Unavailable(f"`{device.info.id}` only compiles: there is no device here to run its output")
 
 
-def bytes_of(array: Array) -> Bytes:
-    """The memory of a contiguous array, not a copy."""
-    return array.reshape(-1).view("uint8")
-
-
-def aligned_bytes(size: int) -> Bytes:
-    """Fresh pages, which a device can share."""
-    import numpy as np
-
-    try:
-        block = np.empty(size + mmap.PAGESIZE, np.uint8)
-    except MemoryError:
-        raise DeviceLimit(f"there is no room for a temporary of {size:,} bytes") from None
-    return block[-block.ctypes.data % mmap.PAGESIZE :][:size]
-
-
-def extent(storage: Bytes, offset: int, size: int) -> int:
-    """How many bytes to allocate for a storage on a device with memory of its own."""
-    return max(len(storage), offset + (size or EMPTY_TENSOR_BYTES))
-
-
 def in_parts(commands: Iterable[C]) -> Iterator[list[C]]:
     rest = iter(commands)
     while part := list(islice(rest, MOST_AT_ONCE)):
         yield part
-
-
-def round_up(count: int, multiple: int) -> int:
-    return count + -count % multiple
-
-
-def narrowed(memories: Sequence[Memory], kind: type[M]) -> list[M]:
-    """The memories as a runner's own kind, which they are unless another runner uploaded them."""
-    own = [memory for memory in memories if isinstance(memory, kind)]
-    if len(own) != len(memories):
-        raise LaunchError("a module can only be launched on memory from its own device")
-    return own

@@ -11,7 +11,8 @@ from collections import deque
 
 import numpy as np
 
-from cubebuild.runtime.base import Bytes, round_up
+from cubebuild.runtime.memory import Bytes
+from cubebuild.support.integers import round_up
 
 _SIZES = range(16 << 10, 4 << 20)
 _SLAB_BYTES = 16 << 20

@@ -10,20 +10,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cubebuild.runtime.base import (
-    EMPTY_TENSOR_BYTES,
-    Blocking,
-    Bytes,
-    DeviceLimit,
-    HostMemory,
-    LaunchError,
-    Memory,
-    round_up,
-)
+from cubebuild.runtime.base import Blocking
+from cubebuild.runtime.errors import DeviceLimit, LaunchError
 from cubebuild.runtime.forks import LaunchLock, never_release_in_a_child
 from cubebuild.runtime.huge_pages import HugePages
+from cubebuild.runtime.memory import EMPTY_TENSOR_BYTES, Bytes, HostMemory, Memory
 from cubebuild.strides import ALIGNMENT
 from cubebuild.support.diagnostics import CubebuildError
+from cubebuild.support.integers import round_up
 from cubebuild.symbolic.formula import Number
 
 WORD = 4  # some APIs move and bind nothing smaller

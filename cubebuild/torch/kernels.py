@@ -10,7 +10,7 @@ from cubebuild.api import load_spec_as_read
 from cubebuild.api.arguments import ArgumentError
 from cubebuild.api.kernel import LoadedKernel
 from cubebuild.project.paths import Pins
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.spec.model import KernelSpec
 from cubebuild.strides import ALIGNMENT
 

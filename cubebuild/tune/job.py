@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cubebuild.bench.timing import Timing, time_module
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import Signature
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 from cubebuild.support.diagnostics import CubebuildError, SpecError
 from cubebuild.support.worker import WorkerTimeout
 from cubebuild.verify.claims import Claims, unproven

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from cubebuild.bench import workload as workloads
 from cubebuild.project.compile import Project
 from cubebuild.project.paths import Pins
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.selection.devices import for_device
 from cubebuild.spec.binding import ShapeError
 from cubebuild.support.diagnostics import CubebuildError

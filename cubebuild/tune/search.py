@@ -13,7 +13,7 @@ from cubebuild.frontend import build_program
 from cubebuild.project.compile import Built, CompiledKernel
 from cubebuild.project.paths import Pins
 from cubebuild.reference.cases import Case
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 from cubebuild.selection import lock
 from cubebuild.selection.tuned import TunedConfigs
 from cubebuild.spec.model import KernelSpec, Variant

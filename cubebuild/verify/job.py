@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.codegen.generate import generate
 from cubebuild.project.paths import SIMULATOR
-from cubebuild.runtime.base import DeviceLimit, Evidence, NotEmulated, Unavailable
+from cubebuild.runtime.base import Evidence
+from cubebuild.runtime.errors import DeviceLimit, NotEmulated, Unavailable
 from cubebuild.simulator.coverage import Point
 from cubebuild.spec.model import Test
 from cubebuild.support.diagnostics import CubebuildError, Diagnostic, SpecError, UnsupportedError

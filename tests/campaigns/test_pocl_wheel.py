@@ -5,7 +5,7 @@ from commands import verify
 from toolchains import ROOT, needs
 
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 
 
 @needs("opencl")

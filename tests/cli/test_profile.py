@@ -10,7 +10,7 @@ from toolchains import ROOT
 
 from cubebuild.profile import requests, run
 from cubebuild.profile.resources import Resources
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.tables.registry import Targets
 
 CASES = ROOT / "tests/conformance/profile"

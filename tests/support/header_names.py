@@ -17,7 +17,7 @@ from typing import NamedTuple
 from toolchains import why_missing
 
 from cubebuild.codegen.names import Namer
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.support.resources import TARGETS
 from cubebuild.tables import registry
 

@@ -14,7 +14,7 @@ from cubebuild.codegen.generate import generate
 from cubebuild.project.compile import compile_spec
 from cubebuild.reference.cases import Case, build_cases
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import aligned_bytes, bytes_of
+from cubebuild.runtime.memory import aligned_bytes, bytes_of
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.test_data import plan_test, selects
 from cubebuild.tables.registry import Targets

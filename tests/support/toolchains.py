@@ -87,7 +87,7 @@ def without_toolchains():
 def why_missing(toolchain):
     """Why a toolchain cannot be used here, or nothing if it can. The simulator always can."""
     from cubebuild.runtime import RUNNERS, discover, list_devices
-    from cubebuild.runtime.base import Unavailable
+    from cubebuild.runtime.errors import Unavailable
     from cubebuild.tables.registry import Targets
 
     if toolchain == "sim":

@@ -12,7 +12,7 @@ from commands import ADD, contents, cubebuild, verdicts, verify, write_spec
 from toolchains import ROOT, needs
 
 from cubebuild import runtime
-from cubebuild.runtime.base import CompileError, Unavailable
+from cubebuild.runtime.errors import CompileError, Unavailable
 from cubebuild.runtime.toolchains.cc import Compiler
 from cubebuild.runtime.toolchains.remedies import install
 

@@ -8,7 +8,7 @@ from handmade import ENTRY, GUARD, run_guarded, scale
 from toolchains import needs
 
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 
 ARRAYS = [np.ones(3, np.float32), np.zeros(0, np.float32), np.ones(3, np.float32)]
 

@@ -13,7 +13,7 @@ from toolchains import ROOT, driver_environment, needs
 
 import cubebuild
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 
 XOR_TREE = ROOT / "tests/conformance/reported/xor_tree.yaml"
 PROBED = [pytest.param(name, marks=needs(name)) for name in ("vulkan", "wgsl")]

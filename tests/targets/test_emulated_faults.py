@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from toolchains import ROOT, require
 
-from cubebuild.runtime.base import HostMemory, KernelFault, NotEmulated, aligned_bytes
 from cubebuild.runtime.devices.cuda import DIALECT
 from cubebuild.runtime.emulation.emulator import Emulator
 from cubebuild.runtime.emulation.launch import Scheduler
 from cubebuild.runtime.emulation.own_kernel import EmulatedOwnKernel
+from cubebuild.runtime.errors import KernelFault, NotEmulated
+from cubebuild.runtime.memory import HostMemory, aligned_bytes
 from cubebuild.runtime.own.interface import BoundTensor, Formal, Interface
 from cubebuild.runtime.toolchains.cxx import CxxCompiler
 from cubebuild.support.resources import TARGETS

@@ -6,7 +6,7 @@ from toolchains import needs
 
 from cubebuild.codegen.generate import generate
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 
 pytestmark = needs("metal", "clang")
 

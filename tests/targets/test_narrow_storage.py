@@ -11,7 +11,7 @@ from toolchains import needs
 from cubebuild import load
 from cubebuild.codegen.generate import generate
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import DeviceLimit
+from cubebuild.runtime.errors import DeviceLimit
 from cubebuild.selection.defaults import may_change
 from cubebuild.selection.devices import for_device
 from cubebuild.tables.registry import Targets

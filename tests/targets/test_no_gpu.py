@@ -11,9 +11,9 @@ from toolchains import needs, require
 
 from cubebuild import CubebuildError, load
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import Unavailable
 from cubebuild.runtime.devices import metal
 from cubebuild.runtime.devices.inspection import inspect_runner
+from cubebuild.runtime.errors import Unavailable
 
 X = np.arange(8, dtype=np.float32)
 

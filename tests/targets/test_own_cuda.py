@@ -12,8 +12,9 @@ from toolchains import ROOT, needs
 
 from cubebuild.ir.sources import OwnSource, SourceFile
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import CompileError, LaunchError, NotEmulated, aligned_bytes
 from cubebuild.runtime.devices import cuda as devices
+from cubebuild.runtime.errors import CompileError, LaunchError, NotEmulated
+from cubebuild.runtime.memory import aligned_bytes
 from cubebuild.runtime.own import cuda
 from cubebuild.runtime.own.interface import BoundTensor
 

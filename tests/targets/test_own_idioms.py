@@ -8,7 +8,7 @@ import pytest
 from own_files import Case, check, results_of, write_case
 from toolchains import needs
 
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.cxx.tokens import spelling, tokens_of
 from cubebuild.runtime.own.cxx.unset import with_unset_locals_marked
 from cubebuild.runtime.toolchains import cxx

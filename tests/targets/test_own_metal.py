@@ -13,15 +13,8 @@ from toolchains import needs
 import cubebuild
 from cubebuild.ir.sources import OwnSource, SourceFile
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import (
-    CompileError,
-    DeviceLimit,
-    HostMemory,
-    KernelFault,
-    LaunchError,
-    NotEmulated,
-    bytes_of,
-)
+from cubebuild.runtime.errors import CompileError, DeviceLimit, KernelFault, LaunchError, NotEmulated
+from cubebuild.runtime.memory import HostMemory, bytes_of
 from cubebuild.runtime.own.interface import BoundTensor
 from cubebuild.runtime.own.metal import clang, kernels_in
 

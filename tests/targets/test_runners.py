@@ -13,7 +13,7 @@ from toolchains import needs, require
 
 from cubebuild.codegen.artifact import Artifact, Buffer, Layout
 from cubebuild.runtime import list_devices, open_device
-from cubebuild.runtime.base import CompileError, DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable
 from cubebuild.symbolic.formula import Formula
 
 NOTHING = np.zeros(0, np.float32)

@@ -18,8 +18,8 @@ from toolchains import ROOT, needs, require
 
 import cubebuild
 from cubebuild.ir.sources import OwnSource, SourceFile
-from cubebuild.runtime.base import CompileError, DeviceLimit, LaunchError
 from cubebuild.runtime.devices.metal import MetalDevice
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError
 from cubebuild.runtime.own.interface import BoundTensor
 
 MOCKS = ROOT / "tests/support/mock_drivers"

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.support.cache import cache_folder, cached
 
 

@@ -12,7 +12,9 @@ from cubebuild.ir.serialize import from_json, stable_hash, to_json
 from cubebuild.ir.sources import OwnSource, SourceFile
 from cubebuild.ir.types import ELEMENTS
 from cubebuild.project.compile import compile_spec
-from cubebuild.runtime.base import CompileError, Device, DeviceInfo, HostMemory
+from cubebuild.runtime.base import Device, DeviceInfo
+from cubebuild.runtime.errors import CompileError
+from cubebuild.runtime.memory import HostMemory
 from cubebuild.runtime.own.interface import AddressingKernel, Formal, Interface, ScalarField
 from cubebuild.runtime.own.module import module_for
 from cubebuild.support.diagnostics import SpecError

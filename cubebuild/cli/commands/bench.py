@@ -18,7 +18,8 @@ from cubebuild.cli.output import ExitStatus, echo, echo_error, table, warn
 from cubebuild.cli.sizes import SizeOptions, TargetNames, read_timed
 from cubebuild.project.compile import Project
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import Device, Unavailable
+from cubebuild.runtime.base import Device
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.selection.devices import for_device
 from cubebuild.spec.variants import plain_settings
 from cubebuild.support.diagnostics import CubebuildError

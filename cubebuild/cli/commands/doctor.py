@@ -8,8 +8,9 @@ from cubebuild.lsp import installed
 from cubebuild.project.compile import targets_for
 from cubebuild.project.paths import SIMULATOR
 from cubebuild.prove.solver import INSTALL, z3_version
-from cubebuild.runtime.base import DeviceInfo, Unavailable
+from cubebuild.runtime.base import DeviceInfo
 from cubebuild.runtime.devices.inspection import RunnerReport, inspect_runner
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.support.cache import cache_folder
 
 _VERDICTS = {

@@ -21,7 +21,7 @@ from cubebuild.profile.results import Profile
 from cubebuild.profile.run import profiles
 from cubebuild.project.compile import compile_project
 from cubebuild.project.config import find_config
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.support.phrases import counted, listed
 from cubebuild.tables.registry import Targets

@@ -28,7 +28,7 @@ from cubebuild.prove.reports import html_report, json_report, junit_report, mark
 from cubebuild.prove.results import Proof
 from cubebuild.prove.run import DEFAULT_TIMEOUT, prove_all
 from cubebuild.prove.solver import INSTALL, z3_version
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.selection.tuned import with_winners
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.verify.shards import divided, read_shard

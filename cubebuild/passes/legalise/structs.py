@@ -16,7 +16,6 @@ from typing import NamedTuple
 from cubebuild.ir import build
 from cubebuild.ir.constants import constant
 from cubebuild.ir.nodes import Access, Expr
-from cubebuild.ir.structs import rounded_up
 from cubebuild.ir.types import ELEMENTS, U32, Element, Field, Leaf, Type
 from cubebuild.ir.variables import Variable
 from cubebuild.passes.legalise.storage import IN_WORDS, WORD, is_packed
@@ -24,6 +23,7 @@ from cubebuild.passes.lower.bounds import flat_subscript, offsets_of
 from cubebuild.passes.rewriters import TargetRewriter
 from cubebuild.passes.state import State
 from cubebuild.support.grouping import grouped
+from cubebuild.support.integers import round_up
 
 _PADDINGS = ("u32", "u16", "f16", "u8")
 
@@ -83,7 +83,7 @@ class _Members(TargetRewriter):
         for fields in self._by_member(struct, outer, held):
             first, path = fields[0], (*outer, fields[0])
             if self._is_in_words(path, held):
-                words = rounded_up(fields[-1].offset + fields[-1].size - first.offset, WORD) // WORD
+                words = round_up(fields[-1].offset + fields[-1].size - first.offset, WORD) // WORD
                 name = "_".join(each.name for each in fields)
                 member = Field(name, Type(U32), (words,) * (words > 1), first.offset)
                 for field in fields:
@@ -119,7 +119,7 @@ class _Members(TargetRewriter):
     def _padding(self, members: Sequence[Field], offset: int, alignment: int, struct: Element) -> list[Field]:
         """What must follow these members, if an alignment alone would not lead to the offset."""
         end = members[-1].offset + members[-1].size if members else 0
-        if rounded_up(end, alignment) == offset:
+        if round_up(end, alignment) == offset:
             return []
         fitting = (ELEMENTS[name] for name in _PADDINGS if self.spellings.row(ELEMENTS[name]))
         element = next(each for each in fitting if math.gcd(end, offset, struct.size) % each.size == 0)

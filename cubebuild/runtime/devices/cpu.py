@@ -13,19 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cubebuild.codegen.artifact import Artifact, Entry, Layout
-from cubebuild.runtime.base import (
-    STORED_GRID,
-    Array,
-    Device,
-    DeviceInfo,
-    HostCall,
-    HostMemory,
-    Launching,
-    Memory,
-    Module,
-    Unavailable,
-    narrowed,
-)
+from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, HostCall, Launching, Module
+from cubebuild.runtime.errors import Unavailable
+from cubebuild.runtime.memory import Array, HostMemory, Memory, narrowed
 from cubebuild.runtime.toolchains.cc import Compiler
 from cubebuild.support.cores import usable_cores
 from cubebuild.support.resources import TARGETS

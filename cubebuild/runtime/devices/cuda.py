@@ -3,9 +3,10 @@
 import re
 
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import Device, LaunchLimits, Unavailable
+from cubebuild.runtime.base import Device, LaunchLimits
 from cubebuild.runtime.emulation.emulator import Checker, Dialect, Emulator, with_stand_ins
 from cubebuild.runtime.emulation.inline_ptx import as_calls
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.tables.registry import Targets
 

@@ -13,8 +13,10 @@ from cuda.bindings import driver
 from cubebuild.codegen.artifact import Artifact, TensorMap
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import Bytes, Device, DeviceInfo, DeviceLimit, LaunchError, LaunchLimits, Unavailable
+from cubebuild.runtime.base import Device, DeviceInfo, LaunchLimits
 from cubebuild.runtime.devices.gpu_driver import DriverDevice
+from cubebuild.runtime.errors import DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.memory import Bytes
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.toolchains import nvrtc
 from cubebuild.symbolic.formula import Number

@@ -11,20 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cubebuild.codegen.artifact import Artifact, TensorMap
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import (
-    STORED_GRID,
-    Bytes,
-    Device,
-    DeviceLimit,
-    LaunchError,
-    Launching,
-    Memory,
-    Module,
-    Unavailable,
-    aligned_bytes,
-    extent,
-    narrowed,
-)
+from cubebuild.runtime.base import STORED_GRID, Device, Launching, Module
+from cubebuild.runtime.errors import DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.memory import Bytes, Memory, aligned_bytes, extent, narrowed
 from cubebuild.symbolic.formula import Number
 
 if TYPE_CHECKING:

@@ -9,10 +9,12 @@ from typing import Any
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import Bytes, Device, DeviceInfo, DeviceLimit, LaunchError, LaunchLimits, Unavailable
+from cubebuild.runtime.base import Device, DeviceInfo, LaunchLimits
 from cubebuild.runtime.devices.gpu_driver import DriverDevice
 from cubebuild.runtime.emulation.emulator import Checker, Dialect, Emulator, attempt, with_stand_ins
 from cubebuild.runtime.emulation.wording import Spellings
+from cubebuild.runtime.errors import DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.memory import Bytes
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.toolchains import hiprtc
 from cubebuild.runtime.toolchains.rocm import RUNTIME, load_library, loaded_runtimes, release_of

@@ -5,7 +5,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from cubebuild.runtime import discover, dropped
-from cubebuild.runtime.base import Device, DeviceInfo, Unavailable
+from cubebuild.runtime.base import Device, DeviceInfo
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.support.worker import Worker, WorkerLost
 

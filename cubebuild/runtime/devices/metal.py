@@ -10,24 +10,11 @@ import numpy as np
 
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import (
-    STORED_GRID,
-    Bytes,
-    CompileError,
-    Device,
-    DeviceInfo,
-    DeviceLimit,
-    LaunchError,
-    Launching,
-    Memory,
-    Module,
-    Unavailable,
-    extent,
-    in_parts,
-    narrowed,
-)
+from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, Launching, Module, in_parts
 from cubebuild.runtime.emulation import metal_emulation
 from cubebuild.runtime.emulation.emulator import attempt, with_stand_ins
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.memory import Bytes, Memory, extent, narrowed
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.queues import Allocation, Queue, Wait, Window
 from cubebuild.symbolic.formula import Number

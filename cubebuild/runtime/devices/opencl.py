@@ -17,25 +17,13 @@ import pyopencl as cl
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime import Dropped
-from cubebuild.runtime.base import (
-    STORED_GRID,
-    Bytes,
-    CompileError,
-    Device,
-    DeviceInfo,
-    DeviceLimit,
-    LaunchError,
-    LaunchLimits,
-    Memory,
-    Module,
-    Unavailable,
-    narrowed,
-    reraising,
-)
+from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, LaunchLimits, Module
 from cubebuild.runtime.devices.opencl_kernels import OpenCLMemory, OpenCLModule, OpenCLWindow, OwnOpenCLKernel
 from cubebuild.runtime.devices.opencl_queue import OpenCLQueue
 from cubebuild.runtime.devices.probes import ProbedDevice
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable, reraising
 from cubebuild.runtime.forks import USE_SPAWN, hangs_after_fork, never_release_in_a_child
+from cubebuild.runtime.memory import Bytes, Memory, narrowed
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.threads import default_stack_bytes
 from cubebuild.runtime.toolchains import oclgrind

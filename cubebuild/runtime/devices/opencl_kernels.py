@@ -13,21 +13,10 @@ import pyopencl as cl
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import (
-    Bytes,
-    CompileError,
-    DeviceLimit,
-    LaunchError,
-    Launching,
-    Memory,
-    Module,
-    Unavailable,
-    extent,
-    in_parts,
-    narrowed,
-    reraising,
-)
+from cubebuild.runtime.base import Launching, Module, in_parts
 from cubebuild.runtime.devices.probes import PLANE_DIMS
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable, reraising
+from cubebuild.runtime.memory import Bytes, Memory, extent, narrowed
 from cubebuild.runtime.own.interface import Actual, BoundTensor, OwnKernel
 from cubebuild.runtime.own.opencl import Argument, OpenCLFile, span_at
 from cubebuild.runtime.own.texts import lacking

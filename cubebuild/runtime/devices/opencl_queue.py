@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
-from cubebuild.runtime.base import Bytes, DeviceLimit, LaunchError, Memory, reraising
 from cubebuild.runtime.devices.opencl_kernels import OpenCLWindow
+from cubebuild.runtime.errors import DeviceLimit, LaunchError, reraising
+from cubebuild.runtime.memory import Bytes, Memory
 from cubebuild.runtime.queues import Allocation, Queue, Wait, Window
 
 if TYPE_CHECKING:

@@ -6,7 +6,9 @@ from abc import abstractmethod
 import numpy as np
 
 from cubebuild.codegen.artifact import Artifact, Buffer, Entry, Layout
-from cubebuild.runtime.base import Array, Device, DeviceInfo, DeviceLimit, Module
+from cubebuild.runtime.base import Device, DeviceInfo, Module
+from cubebuild.runtime.errors import DeviceLimit
+from cubebuild.runtime.memory import Array
 from cubebuild.symbolic.formula import Formula
 
 PLANE_DIMS = tuple(1 << power for power in range(8))  # those for which the generated files are right

@@ -15,12 +15,15 @@ import numpy as np
 
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import Array, DeviceLimit, LaunchError, Launching, Memory, Module, in_parts, round_up
+from cubebuild.runtime.base import Launching, Module, in_parts
 from cubebuild.runtime.devices.probes import ProbedDevice
+from cubebuild.runtime.errors import DeviceLimit, LaunchError
+from cubebuild.runtime.memory import Array, Memory
 from cubebuild.runtime.own.bindings import Binding, Reflection, Shader
 from cubebuild.runtime.own.interface import Actual, OwnKernel
 from cubebuild.runtime.queues import Call, Launchable, Queue, Window
 from cubebuild.support.diagnostics import CubebuildError
+from cubebuild.support.integers import round_up
 from cubebuild.symbolic.formula import Number
 
 # A probe counts the steps of a loop whose length no compiler can work out: 5 x + 1 modulo this has a full period.

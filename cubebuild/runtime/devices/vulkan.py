@@ -10,8 +10,8 @@ from functools import cached_property
 
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime import Dropped, base
-from cubebuild.runtime.base import Bytes, CompileError, DeviceLimit, LaunchError, Unavailable, round_up
+from cubebuild.runtime import Dropped
+from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, LaunchLimits
 from cubebuild.runtime.devices.mesa import INSTALL_DRIVER, no_desktop_complaints
 from cubebuild.runtime.devices.shaders import (
     LOOP_PROBE_STEPS,
@@ -24,11 +24,14 @@ from cubebuild.runtime.devices.shaders import (
     generated_bindings,
     recorders_of,
 )
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.memory import EMPTY_TENSOR_BYTES, Bytes, Memory, aligned_bytes, extent, narrowed
 from cubebuild.runtime.own.bindings import Binding, Shader
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.own.vulkan import SpirvFile, assembly
 from cubebuild.runtime.queues import WORD, Allocation, Wait, Window
 from cubebuild.runtime.toolchains import spirv
+from cubebuild.support.integers import round_up
 
 try:
     import vulkan as vk
@@ -89,7 +92,7 @@ void main() {
 """
 
 
-def discover() -> list[base.Device | Dropped]:
+def discover() -> list[Device | Dropped]:
     spirv.find_tools()
     try:
         with no_desktop_complaints():
@@ -133,9 +136,7 @@ class _VulkanDevice(ShaderDevice):
         self._physical, self._about = physical, vk.vkGetPhysicalDeviceProperties(physical)
         version, most = self._about.apiVersion, self._about.limits
         sides, cubes = list(most.maxComputeWorkGroupSize), list(most.maxComputeWorkGroupCount)
-        self.limits = base.LaunchLimits(
-            most.maxComputeWorkGroupInvocations, sides, cubes, most.maxComputeSharedMemorySize
-        )
+        self.limits = LaunchLimits(most.maxComputeWorkGroupInvocations, sides, cubes, most.maxComputeSharedMemorySize)
         self._minor: int = vk.VK_VERSION_MINOR(min(version, _NEWEST))
         driver, self._planes = vk.VkPhysicalDeviceDriverProperties(), vk.VkPhysicalDeviceSubgroupProperties()
         sizes = vk.VkPhysicalDeviceSubgroupSizeControlProperties()
@@ -151,7 +152,7 @@ class _VulkanDevice(ShaderDevice):
         is_gpu = self._about.deviceType in _GPUS
         name, width = self._about.deviceName, self._planes.subgroupSize
         architecture = "vulkan_f16" if self.features.has_narrow_types else ""
-        super().__init__(base.DeviceInfo(id, name, title, is_gpu, "device", width, architecture=architecture))
+        super().__init__(DeviceInfo(id, name, title, is_gpu, "device", width, architecture=architecture))
 
     @cached_property
     def features(self) -> Features:
@@ -218,17 +219,17 @@ class _VulkanDevice(ShaderDevice):
     def open_queue(self) -> ShaderQueue:
         return _TensorQueue(self, self._about.limits)
 
-    def upload(self, storage: Bytes, offset: int, size: int) -> base.Memory:
+    def upload(self, storage: Bytes, offset: int, size: int) -> Memory:
         self.check_limit("bytes in a tensor", size, self._about.limits.maxStorageBufferRange)
         with reporting(LaunchError):
             return _Uploaded(self.queue, storage, offset, size)
 
-    def moved(self, memory: base.Memory, offset: int) -> base.Memory:
-        [own] = base.narrowed([memory], _VulkanMemory)
+    def moved(self, memory: Memory, offset: int) -> Memory:
+        [own] = narrowed([memory], _VulkanMemory)
         return _VulkanMemory(own.buffer, offset, own.size)
 
-    def read_grid(self, memory: base.Memory) -> bytes:
-        [own], grid = base.narrowed([memory], _VulkanMemory), base.aligned_bytes(base.STORED_GRID.size)
+    def read_grid(self, memory: Memory) -> bytes:
+        [own], grid = narrowed([memory], _VulkanMemory), aligned_bytes(STORED_GRID.size)
         with reporting(LaunchError):
             own.buffer.read_into(grid, own.offset)
         return grid.tobytes()
@@ -249,17 +250,17 @@ class _VulkanDevice(ShaderDevice):
                 raise DeviceLimit(f"{self.info.name} does not support {feature}")
 
 
-class _VulkanMemory(base.Memory):
+class _VulkanMemory(Memory):
     """Buffers and bindings are whole words, so a kernel may see up to three bytes more than its tensor."""
 
     def __init__(self, buffer: VulkanBuffer, offset: int, size: int) -> None:
-        self.buffer, self.offset, self.size = buffer, offset, round_up(size, WORD) or base.EMPTY_TENSOR_BYTES
+        self.buffer, self.offset, self.size = buffer, offset, round_up(size, WORD) or EMPTY_TENSOR_BYTES
         self.binding = buffer.handle, offset, self.size  # a VkDescriptorBufferInfo
 
 
 class _Uploaded(_VulkanMemory):
     def __init__(self, queue: Queue, storage: Bytes, offset: int, size: int) -> None:
-        super().__init__(VulkanBuffer(queue, round_up(base.extent(storage, offset, size), WORD)), offset, size)
+        super().__init__(VulkanBuffer(queue, round_up(extent(storage, offset, size), WORD)), offset, size)
         self._storage = storage
         self.buffer.write(storage)
 
@@ -301,14 +302,14 @@ class _VulkanPipeline(Pipeline):
             if self._push_bytes:
                 pushed = vk.ffi.from_buffer(dispatch.pushed.ljust(self._push_bytes, b"\0"))
                 vk.vkCmdPushConstants(commands, self._layout, _STAGE, 0, self._push_bytes, pushed)
-            if isinstance(cubes := dispatch.cubes, base.Memory):
-                [stored] = base.narrowed([cubes], _VulkanMemory)
+            if isinstance(cubes := dispatch.cubes, Memory):
+                [stored] = narrowed([cubes], _VulkanMemory)
                 vk.lib.vkCmdDispatchIndirect(commands, stored.buffer.handle, stored.offset)
             else:
                 vk.lib.vkCmdDispatch(commands, *cubes)
 
         with reporting(LaunchError):
-            memories = base.narrowed(dispatch.memories, _VulkanMemory)
+            memories = narrowed(dispatch.memories, _VulkanMemory)
             sets = self._descriptors(owner_for(record), memories) if self._sets else None
         return record
 
@@ -344,7 +345,7 @@ class _TensorQueue(ShaderQueue):
         with reporting(DeviceLimit):
             return Allocation(VulkanBuffer(queue, size), size)
 
-    def memory(self, window: Window) -> base.Memory:
+    def memory(self, window: Window) -> Memory:
         self._device.check_limit("bytes in a tensor", window.size, self._most_bytes)
         return _VulkanMemory(window.allocation.native, window.offset, window.size)
 

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import vulkan as vk
 
-from cubebuild.runtime.base import Bytes, CompileError, DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable
+from cubebuild.runtime.memory import Bytes
 
 Handle: TypeAlias = Any
 

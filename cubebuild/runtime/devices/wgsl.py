@@ -9,23 +9,7 @@ import wgpu
 
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import (
-    EMPTY_TENSOR_BYTES,
-    STORED_GRID,
-    Bytes,
-    CompileError,
-    Device,
-    DeviceInfo,
-    DeviceLimit,
-    LaunchError,
-    LaunchLimits,
-    Memory,
-    Unavailable,
-    extent,
-    narrowed,
-    reraising,
-    round_up,
-)
+from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, LaunchLimits
 from cubebuild.runtime.devices.mesa import INSTALL_DRIVER, no_desktop_complaints
 from cubebuild.runtime.devices.shaders import (
     LOOP_PROBE_STEPS,
@@ -38,11 +22,14 @@ from cubebuild.runtime.devices.shaders import (
     generated_bindings,
     recorders_of,
 )
+from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable, reraising
 from cubebuild.runtime.forks import USE_SPAWN, hangs_after_fork, skip_exit_handlers_in_a_child
+from cubebuild.runtime.memory import EMPTY_TENSOR_BYTES, Bytes, Memory, extent, narrowed
 from cubebuild.runtime.own.bindings import Shader
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.own.wgsl import WgslFile, dialect
 from cubebuild.runtime.queues import WORD, Allocation, Queue, Wait, Window
+from cubebuild.support.integers import round_up
 
 # wgpu's name for each feature that an artifact may need.
 _FEATURES = {"f16": "shader-f16", "f64": "shader-f64", "i64": "shader-int64", "planes": "subgroup"}

@@ -13,24 +13,12 @@ from typing import NamedTuple, TypeVar
 
 from cubebuild.codegen.artifact import Artifact, Entry, TensorMap
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import (
-    CompileError,
-    Device,
-    DeviceInfo,
-    DeviceLimit,
-    HostMemory,
-    Launching,
-    LaunchLimits,
-    Memory,
-    Module,
-    NotEmulated,
-    Unavailable,
-    cannot_run,
-    narrowed,
-)
+from cubebuild.runtime.base import Device, DeviceInfo, Launching, LaunchLimits, Module, cannot_run
 from cubebuild.runtime.emulation.entry_point import EntryPoint
 from cubebuild.runtime.emulation.launch import Argument, Grid, Scheduler
 from cubebuild.runtime.emulation.wording import Spellings
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NotEmulated, Unavailable
+from cubebuild.runtime.memory import HostMemory, Memory, narrowed
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.toolchains.cxx import WITH_HOOKS, CxxCompiler
 from cubebuild.support.diagnostics import Span

@@ -9,9 +9,9 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from cubebuild.runtime.base import CompileError
 from cubebuild.runtime.emulation.elf import variables_in
 from cubebuild.runtime.emulation.structs import Party
+from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.toolchains import run_compiler, scratch_folder
 from cubebuild.runtime.toolchains.cc import Library
 from cubebuild.support.diagnostics import Span

@@ -8,12 +8,13 @@ from functools import cache
 from typing import NamedTuple
 
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import Bytes, UnsetLocals, aligned_bytes
+from cubebuild.runtime.base import UnsetLocals
 from cubebuild.runtime.emulation import structs
 from cubebuild.runtime.emulation.elf import plain_name
 from cubebuild.runtime.emulation.entry_point import EntryPoint
 from cubebuild.runtime.emulation.wording import Spellings, Wording
 from cubebuild.runtime.forks import LaunchLock
+from cubebuild.runtime.memory import Bytes, aligned_bytes
 from cubebuild.runtime.toolchains.cxx import CxxCompiler
 from cubebuild.support.diagnostics import Note
 from cubebuild.support.resources import TARGETS

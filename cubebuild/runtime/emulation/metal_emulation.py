@@ -5,9 +5,10 @@ import shutil
 
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import CompileError, LaunchLimits, Unavailable
+from cubebuild.runtime.base import LaunchLimits
 from cubebuild.runtime.emulation.emulator import Checker, Dialect, Emulator
 from cubebuild.runtime.emulation.wording import Spellings
+from cubebuild.runtime.errors import CompileError, Unavailable
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.toolchains import run_compiler, scratch_folder
 from cubebuild.runtime.toolchains.cxx import digest_of

@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import HostMemory, narrowed
 from cubebuild.runtime.emulation.emulator import Emulator
 from cubebuild.runtime.emulation.entry_point import EntryPoint
 from cubebuild.runtime.emulation.launch import Argument, Grid
+from cubebuild.runtime.memory import HostMemory, narrowed
 from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor, Interface, OwnKernel
 from cubebuild.runtime.toolchains.cc import Library
 

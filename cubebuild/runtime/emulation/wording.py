@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cubebuild.runtime.base import KernelFault, NotEmulated
 from cubebuild.runtime.emulation.entry_point import EntryPoint
 from cubebuild.runtime.emulation.structs import VERBS, Launch, Party, Problem
+from cubebuild.runtime.errors import KernelFault, NotEmulated
 from cubebuild.support.diagnostics import Diagnostic, Note
 from cubebuild.support.phrases import position_in
 

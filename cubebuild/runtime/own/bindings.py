@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from cubebuild.ir.program import Triple
 from cubebuild.ir.types import Element
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.cxx.dwarf import CType, Member
 from cubebuild.runtime.own.cxx.layouts import element_of, fields_of
 from cubebuild.runtime.own.interface import Formal, Interface

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence, Set
 
 from cubebuild.ir.sources import SourceFile
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.runtime.own.cuda_family import hosting
 from cubebuild.runtime.own.cuda_family.language import Language, Vendor
 from cubebuild.runtime.own.cuda_family.libcu import libcu_headers

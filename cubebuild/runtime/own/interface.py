@@ -9,7 +9,7 @@ from cubebuild.ir.types import Element
 from cubebuild.support.diagnostics import NOWHERE, Span
 
 if TYPE_CHECKING:
-    from cubebuild.runtime.base import Memory
+    from cubebuild.runtime.memory import Memory
 
 
 class ScalarField(NamedTuple):

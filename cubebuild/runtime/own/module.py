@@ -8,7 +8,9 @@ from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.order import Repeat
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource, StructParam, TensorParam, tensors_in
-from cubebuild.runtime.base import CompileError, Device, Memory, Module, aligned_bytes
+from cubebuild.runtime.base import Device, Module
+from cubebuild.runtime.errors import CompileError
+from cubebuild.runtime.memory import Memory, aligned_bytes
 from cubebuild.runtime.own import params
 from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor, Formal, OwnKernel
 from cubebuild.support.diagnostics import Diagnostic, SpecError

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from cubebuild.ir.sources import OwnSource, SourceFile
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.toolchains import scratch_folder
 from cubebuild.runtime.toolchains.cc import SystemCompiler
 from cubebuild.runtime.toolchains.remedies import install

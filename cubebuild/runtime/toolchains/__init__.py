@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.support.disk_space import lack_of_room
 

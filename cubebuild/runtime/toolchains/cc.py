@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from cubebuild.runtime.base import CompileError, Unavailable
+from cubebuild.runtime.errors import CompileError, Unavailable
 from cubebuild.runtime.toolchains import run_compiler, scratch_folder
 from cubebuild.runtime.toolchains.remedies import USE_WSL, install
 from cubebuild.support.cache import cached

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
-from cubebuild.runtime.base import NotEmulated, Unavailable
+from cubebuild.runtime.errors import NotEmulated, Unavailable
 from cubebuild.runtime.toolchains.cc import Library, SystemCompiler
 from cubebuild.runtime.toolchains.remedies import install
 from cubebuild.support.cache import cached

@@ -8,7 +8,7 @@ from typing import Any
 from cuda.bindings import nvrtc
 from cuda.pathfinder import find_nvidia_header_directory
 
-from cubebuild.runtime.base import CompileError, Unavailable
+from cubebuild.runtime.errors import CompileError, Unavailable
 from cubebuild.support.cache import cached
 
 _INSTALL = "pip install 'cubebuild[cuda]'"

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cubebuild.ir.program import Triple
-from cubebuild.runtime.base import Bytes, KernelFault
+from cubebuild.runtime.errors import KernelFault
+from cubebuild.runtime.memory import Bytes
 from cubebuild.runtime.toolchains import scratch_folder
 from cubebuild.support.diagnostics import Diagnostic, Span
 

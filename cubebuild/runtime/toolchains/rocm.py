@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 
 RUNTIME = "amdhip64"
 

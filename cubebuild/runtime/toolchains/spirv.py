@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from cubebuild.runtime.base import CompileError, Unavailable
+from cubebuild.runtime.errors import CompileError, Unavailable
 from cubebuild.runtime.toolchains import run_compiler, scratch_folder
 from cubebuild.runtime.toolchains.remedies import install
 from cubebuild.support.cache import cached

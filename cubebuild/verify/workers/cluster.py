@@ -10,7 +10,8 @@ from typing import Any, get_args
 from distributed import Client
 
 from cubebuild.build.state import package_digest
-from cubebuild.runtime.base import Evidence, Unavailable
+from cubebuild.runtime.base import Evidence
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.support.resources import TARGETS
 from cubebuild.support.worker import R

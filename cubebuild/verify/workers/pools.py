@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 
-from cubebuild.runtime.base import Unavailable
+from cubebuild.runtime.errors import Unavailable
 from cubebuild.support.cores import usable_cores
 from cubebuild.support.worker import R
 from cubebuild.tables.registry import Targets

@@ -14,7 +14,9 @@ from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir import walk
 from cubebuild.ir.program import Parameter, Program, Signature
 from cubebuild.runtime import list_devices, open_device
-from cubebuild.runtime.base import Device, DeviceInfo, DeviceLimit, KernelFault, Module, Unavailable, aligned_bytes
+from cubebuild.runtime.base import Device, DeviceInfo, Module
+from cubebuild.runtime.errors import DeviceLimit, KernelFault, Unavailable
+from cubebuild.runtime.memory import aligned_bytes
 from cubebuild.runtime.own.module import OwnModule, module_for
 from cubebuild.simulator import PLANE_WIDTHS, Fault, simulate
 from cubebuild.simulator.coverage import Coverage, Point

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, cast
 
-from cubebuild.runtime.base import DeviceLimit, Unavailable
+from cubebuild.runtime.errors import DeviceLimit, Unavailable
 from cubebuild.support.diagnostics import CubebuildError, SpecError
 from cubebuild.support.disk_space import check_room
 from cubebuild.support.worker import P, R, Worker, WorkerTimeout

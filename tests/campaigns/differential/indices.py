@@ -17,7 +17,7 @@ from building import TARGETS, program_of
 
 from cubebuild.codegen.generate import generate
 from cubebuild.runtime import open_device
-from cubebuild.runtime.base import aligned_bytes
+from cubebuild.runtime.memory import aligned_bytes
 
 KERNELS_A_FILE, CUBE_DIM, MARGIN = 6, 4, 4096
 ARGS = "{k: i32, x: 'in i32[n]', grid: 'in i32[m, n]', hops: 'in i32[m]', y: 'inout u32[8 * (m + 1), n]'}"

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import CompileError, DeviceLimit, HostMemory, NotEmulated, Unavailable, narrowed
 from cubebuild.runtime.emulation.emulator import Emulator, attempt
 from cubebuild.runtime.emulation.own_kernel import EmulatedOwnKernel
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NotEmulated, Unavailable
+from cubebuild.runtime.memory import HostMemory, narrowed
 from cubebuild.runtime.own.cuda_family import hosting
 from cubebuild.runtime.own.cuda_family.language import Language, Vendor
 from cubebuild.runtime.own.cuda_family.program import Program, first_error

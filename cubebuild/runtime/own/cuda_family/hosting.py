@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from cubebuild.ir.sources import SourceFile
-from cubebuild.runtime.base import CompileError, NotEmulated, Unavailable
+from cubebuild.runtime.errors import CompileError, NotEmulated, Unavailable
 from cubebuild.runtime.own.cuda_family.language import Language
 from cubebuild.runtime.own.cuda_family.libcu import libcu_headers
 from cubebuild.runtime.own.cuda_family.program import Program, device_code, switches

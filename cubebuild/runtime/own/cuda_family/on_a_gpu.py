@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.base import CompileError, DeviceLimit, aligned_bytes, narrowed
 from cubebuild.runtime.devices.gpu_driver import DriverDevice, DriverMemory
+from cubebuild.runtime.errors import CompileError, DeviceLimit
+from cubebuild.runtime.memory import aligned_bytes, narrowed
 from cubebuild.runtime.own.cuda_family import hosting
 from cubebuild.runtime.own.cuda_family.language import Language
 from cubebuild.runtime.own.cuda_family.program import Program, first_error

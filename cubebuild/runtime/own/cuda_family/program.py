@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from cubebuild.ir.sources import OwnSource, SourceFile
-from cubebuild.runtime.base import CompileError, DeviceLimit
+from cubebuild.runtime.errors import CompileError, DeviceLimit
 from cubebuild.runtime.own.cuda_family.language import Language, Vendor
 from cubebuild.runtime.own.cuda_family.reading import Preprocessed, is_a_library, preprocessed
 from cubebuild.runtime.own.cuda_family.shaking import DeviceCode

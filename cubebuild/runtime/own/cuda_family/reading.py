@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from cubebuild.ir.sources import SourceFile
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.own.cuda_family import pytorch
 from cubebuild.runtime.own.cxx.tokens import Token, tokens_of
 from cubebuild.runtime.toolchains import scratch_folder

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from cubebuild.ir.sources import OwnSource, ValueParam
-from cubebuild.runtime.base import CompileError, LaunchError
+from cubebuild.runtime.errors import CompileError, LaunchError
 from cubebuild.runtime.own.cuda_family.signatures import variable_as_formal
 from cubebuild.runtime.own.cxx.dwarf import CType
 from cubebuild.runtime.own.interface import Actual, BoundTensor, Formal

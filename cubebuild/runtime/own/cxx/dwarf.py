@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from cubebuild.ir.types import ELEMENTS, Element, integer
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 
 _ARRAY, _ENUM, _PARAMETER, _MEMBER, _TYPEDEF, _INHERITANCE = 0x01, 0x04, 0x05, 0x0D, 0x16, 0x1C
 _FUNCTION, _UNION, _SUBRANGE, _BASE, _CONST, _VARIABLE = 0x15, 0x17, 0x21, 0x24, 0x26, 0x34

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from cubebuild.ir.types import Element, integer
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.cxx.dwarf import CType
 from cubebuild.runtime.own.interface import Formal, ScalarField
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cubebuild.ir.sources import OwnSource, SourceFile
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.cxx.dwarf import DebugInfo
 from cubebuild.runtime.own.interface import Interface, OwnKernel
 from cubebuild.runtime.own.metal import clang

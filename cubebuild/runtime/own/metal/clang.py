@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from cubebuild.ir.sources import SourceFile
-from cubebuild.runtime.base import CompileError, DeviceLimit, NotEmulated
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NotEmulated
 from cubebuild.runtime.own.cxx.tokens import Token, text_of
 from cubebuild.runtime.own.metal.text import UNSET, swizzles_in, with_casts_through_float
 from cubebuild.runtime.toolchains import run_compiler, scratch_folder

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cubebuild.runtime.base import CompileError
+from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.own.cxx.declarations import KEYWORDS, Declaration
 from cubebuild.runtime.own.cxx.tokens import Token, after_angles, spelling, split, tokens_of
 from cubebuild.runtime.own.metal.overloads import Parameter, parameters_of

@@ -10,10 +10,12 @@ from cubebuild.ir.constants import convert, to_bits
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
 from cubebuild.ir.types import ELEMENTS, Element
-from cubebuild.runtime.base import CompileError, DeviceLimit, aligned_bytes, narrowed, round_up
 from cubebuild.runtime.devices.metal import MetalDevice, MetalMemory
+from cubebuild.runtime.errors import CompileError, DeviceLimit
+from cubebuild.runtime.memory import aligned_bytes, narrowed
 from cubebuild.runtime.own.interface import Actual, Formal, Interface, OwnKernel, ScalarField
 from cubebuild.support.diagnostics import CubebuildError
+from cubebuild.support.integers import round_up
 
 _INCLUDE = re.compile(r'[ \t]*#[ \t]*(?:include|import)[ \t]*["<](.+?)[">]')
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.cxx.declarations import KEYWORDS, Declaration, declarations_of
 from cubebuild.runtime.own.cxx.tokens import Token, after, after_angles, split
 from cubebuild.runtime.own.metal.text import SPACES, place, without_attributes, written

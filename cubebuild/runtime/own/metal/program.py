@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from cubebuild.runtime.base import CompileError, NotEmulated
+from cubebuild.runtime.errors import CompileError, NotEmulated
 from cubebuild.runtime.own.cxx.declarations import Declaration, declarations_of
 from cubebuild.runtime.own.cxx.divergence import with_paths
 from cubebuild.runtime.own.cxx.dwarf import CType, DebugInfo

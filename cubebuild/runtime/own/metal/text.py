@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from cubebuild.runtime.base import CompileError, NotEmulated
+from cubebuild.runtime.errors import CompileError, NotEmulated
 from cubebuild.runtime.own.cxx.declarations import Declaration
 from cubebuild.runtime.own.cxx.tokens import Token, after, after_angles, spelling, split, tokens_of
 from cubebuild.symbolic.formula import Number

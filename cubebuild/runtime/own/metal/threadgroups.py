@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.cxx.tokens import Token, after, after_angles, split
 from cubebuild.runtime.own.metal.text import place, without_attributes, written
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import SourceFile
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import CompileError, DeviceLimit, NotEmulated, Unavailable
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NotEmulated, Unavailable
 from cubebuild.runtime.own.cxx.declarations import Declaration, declarations_of
 from cubebuild.runtime.own.cxx.layouts import element_of, fields_of
 from cubebuild.runtime.own.cxx.tokens import Token, split, text_of, tokens_of

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cubebuild.ir.types import ELEMENTS, I32, integer
-from cubebuild.runtime.base import NotEmulated
+from cubebuild.runtime.errors import NotEmulated
 from cubebuild.runtime.own.bindings import array, scalar, vector
 from cubebuild.runtime.own.cxx.declarations import Declaration
 from cubebuild.runtime.own.cxx.dwarf import CType, Member

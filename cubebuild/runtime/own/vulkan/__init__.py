@@ -7,7 +7,7 @@ from functools import cached_property
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource, SourceFile
 from cubebuild.ir.types import ELEMENTS, U32, U64, integer
-from cubebuild.runtime.base import CompileError, NotEmulated
+from cubebuild.runtime.errors import CompileError, NotEmulated
 from cubebuild.runtime.own.bindings import (
     Binding,
     BindingKind,

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from cubebuild.ir.sources import SourceFile
-from cubebuild.runtime.base import CompileError, NotEmulated
+from cubebuild.runtime.errors import CompileError, NotEmulated
 from cubebuild.runtime.own.texts import span_in, text_in
 from cubebuild.runtime.toolchains import spirv
 from cubebuild.support.diagnostics import Diagnostic, SpecError

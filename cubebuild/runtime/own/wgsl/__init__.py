@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource, SourceFile
-from cubebuild.runtime.base import CompileError, DeviceLimit, NotEmulated, Unavailable
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NotEmulated, Unavailable
 from cubebuild.runtime.own.bindings import (
     Binding,
     BindingKind,

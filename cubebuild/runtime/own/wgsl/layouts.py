@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, cast
 
 from cubebuild.ir.types import ELEMENTS, U32
 from cubebuild.runtime import discover
-from cubebuild.runtime.base import CompileError, round_up
+from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.own.bindings import array, scalar, vector
 from cubebuild.runtime.own.cxx.dwarf import CType, Member
 from cubebuild.runtime.own.cxx.tokens import Token, spelling
 from cubebuild.runtime.own.wgsl.syntax import Declaration, Text, arguments
+from cubebuild.support.integers import round_up
 from cubebuild.symbolic.formula import Number
 
 if TYPE_CHECKING:
