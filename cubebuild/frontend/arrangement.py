@@ -15,7 +15,7 @@ from cubebuild.ir.order import Repeat, Step, Swap, every_step, repeats, starts, 
 from cubebuild.ir.program import Kernel, Parameter, Signature
 from cubebuild.ir.sources import tensors_in
 from cubebuild.spec.repeats import parity
-from cubebuild.spec.signature import unused_name
+from cubebuild.support.names import unused_name
 from cubebuild.symbolic.formula import Formula
 
 

@@ -31,10 +31,11 @@ from cubebuild.ir.scopes import place_declarations
 from cubebuild.ir.types import I32, Element, Type
 from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.spec.code import Code
+from cubebuild.spec.grid import grid_of
 from cubebuild.spec.model import KernelSpec, Stage, Variant
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.repeats import steps_of
-from cubebuild.spec.signature import grid_of, preference_of, signature_of
+from cubebuild.spec.signature import preference_of, signature_of
 from cubebuild.spec.sources import own_source
 from cubebuild.support.diagnostics import Diagnostic, SpecError, error
 from cubebuild.symbolic.formula import Formula

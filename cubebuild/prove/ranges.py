@@ -7,8 +7,8 @@ from contextlib import suppress
 from cubebuild.ir.program import Signature
 from cubebuild.prove.doubts import Ranges
 from cubebuild.spec.code import Code
+from cubebuild.spec.declarations import Declarations
 from cubebuild.spec.model import InputRange, KernelSpec, Variant, entry_for
-from cubebuild.spec.signature import Declarations
 from cubebuild.spec.specialise import Residual, Specialiser, to_formula
 from cubebuild.support.diagnostics import SpecError
 from cubebuild.symbolic.formula import Formula

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cubebuild.ir.order import Repeat, Step, Swap
 from cubebuild.ir.program import Parameter, Signature
+from cubebuild.spec.declarations import Declarations
 from cubebuild.spec.model import Group, KernelSpec, Named, Variant
-from cubebuild.spec.signature import Declarations
 from cubebuild.spec.specialise import Specialiser, to_formula
 from cubebuild.support.diagnostics import Diagnostic, SpecError, error
 from cubebuild.support.phrases import did_you_mean

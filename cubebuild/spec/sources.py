@@ -9,10 +9,10 @@ from cubebuild.ir.scalars import in_memory_order, owner_of
 from cubebuild.ir.sources import OwnSource, Param, SourceFile, StructParam, TensorParam, ValueParam, type_mark
 from cubebuild.ir.types import Element
 from cubebuild.spec.code import Code
+from cubebuild.spec.declarations import Declarations
 from cubebuild.spec.model import KernelSpec, ListedParam, Source, Variant
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.values import spelling
-from cubebuild.spec.signature import Declarations
 from cubebuild.spec.specialise import Residual, Specialised, Specialiser, to_formula
 from cubebuild.support.diagnostics import SpecError, error
 from cubebuild.support.phrases import listed

@@ -190,7 +190,7 @@ def test_an_edit_to_cubebuild_is_noticed(spec, tmp_path):
     (package / "data").symlink_to(ROOT / "cubebuild/data")
     script = f"import cubebuild, numpy; print(cubebuild.load({str(spec)!r}, 'sim')(numpy.float32([0]), m=1)[0][0])"
     assert python(script, PYTHONPATH=str(package.parent)) == "8111.0"
-    with (package / "spec/signature.py").open("a") as file:
+    with (package / "spec/declarations.py").open("a") as file:
         file.write("Declarations.default = lambda *_: 1\n")
     assert python(script, PYTHONPATH=str(package.parent)) == "8112.0"
 

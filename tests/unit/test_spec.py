@@ -7,9 +7,10 @@ import pytest
 from cubebuild.ir.types import ELEMENTS, F32, I64, Type
 from cubebuild.spec import model
 from cubebuild.spec.binding import ShapeError, UnmetRequirement, resolve_sizes, shape_of
+from cubebuild.spec.grid import grid_of
 from cubebuild.spec.reading.discovery import discover
 from cubebuild.spec.reading.loader import load_file
-from cubebuild.spec.signature import grid_of, signature_of
+from cubebuild.spec.signature import signature_of
 from cubebuild.spec.variants import expand
 from cubebuild.support.diagnostics import CubebuildError, SpecError
 from cubebuild.support.resources import SPECS

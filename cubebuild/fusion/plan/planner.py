@@ -1,7 +1,6 @@
 """From one variant's `compute` to its plan."""
 
 from collections.abc import Iterable
-from itertools import chain, count
 
 from cubebuild.fusion.graph import gathers
 from cubebuild.fusion.graph.means import refine_means
@@ -16,6 +15,7 @@ from cubebuild.ir.scalars import as_identifier, owner_of
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.model import KernelSpec, Variant
 from cubebuild.spec.signature import signature_of
+from cubebuild.support.names import unused_name
 
 _MOST_UNFUSED_LAUNCHES = 32  # more would never win a search, and the time to compile them grows as their square
 
@@ -25,9 +25,7 @@ class FreshNames:
         self._taken = set(taken)
 
     def fresh(self, wanted: str) -> str:
-        wanted = as_identifier(wanted)
-        candidates = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
-        self._taken.add(name := next(each for each in candidates if each not in self._taken))
+        self._taken.add(name := unused_name(as_identifier(wanted), self._taken))
         return name
 
 

@@ -12,10 +12,11 @@ from wrong_bodies import BODIES, FUNCTIONS, HEAD, WITH_FUNCTIONS
 from cubebuild.frontend import build_program
 from cubebuild.ir.types import ELEMENTS
 from cubebuild.spec.compute.parse import read_compute
+from cubebuild.spec.grid import grid_of
 from cubebuild.spec.input_ranges import data_within
 from cubebuild.spec.model import KernelSpec
 from cubebuild.spec.reading.loader import load_file
-from cubebuild.spec.signature import grid_of, signature_of
+from cubebuild.spec.signature import signature_of
 from cubebuild.spec.test_data import plan_test, selects
 from cubebuild.spec.variants import expand
 from cubebuild.support.diagnostics import SpecError
