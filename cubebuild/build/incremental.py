@@ -170,7 +170,8 @@ def _changes(
 
 
 def _earlier_entries(request: Request) -> list[ManifestEntry]:
-    from cubebuild.build.manifest import DamagedManifest, entry_of, read_manifest
+    from cubebuild.build.manifest import DamagedManifest, read_manifest
+    from cubebuild.build.records import entry_of
 
     try:
         earlier = read_manifest(request.folder)

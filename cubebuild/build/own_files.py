@@ -4,7 +4,8 @@ import math
 import os
 from pathlib import Path
 
-from cubebuild.build.manifest import OwnLaunchRecord, OwnRecord, SourceRecord, file_record
+from cubebuild.build.manifest import OwnLaunchRecord, OwnRecord, SourceRecord
+from cubebuild.build.records import file_record
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.codegen.includes import contents_of, digest_of
 from cubebuild.ir.program import Program

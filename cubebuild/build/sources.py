@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cubebuild.build.manifest import FileRecord, entry_of, file_record, unsupported_record
+from cubebuild.build.manifest import FileRecord
 from cubebuild.build.own_files import own_record
 from cubebuild.build.parallel import CAN_FORK, spread
+from cubebuild.build.records import entry_of, file_record, unsupported_record
 from cubebuild.build.state import digest, folder_input
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.codegen.generate import generate

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from cubebuild.build.manifest import FileRecord, SignatureRecord, UnsupportedRecord, read_manifest, signature_record
+from cubebuild.build.manifest import FileRecord, SignatureRecord, UnsupportedRecord, read_manifest
+from cubebuild.build.records import signature_record
 from cubebuild.codegen.artifact import Artifact
 from cubebuild.codegen.own import with_own_files
 from cubebuild.ir.program import Program, Signature
