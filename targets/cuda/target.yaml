@@ -314,7 +314,7 @@ architectures:
     hardware: {device: B200, processors: 148}
   sm_100a:
     extends: sm_100
-    codes: &six_and_four_bits  # the instruction for ue8m0 cannot round to nearest
+    codes: &six_and_four_bits  # ue8m0's instruction cannot round to nearest, and tf32's usual one rounds ties away
       e2m3:
         decode: |-
           const __half2 pair = __nv_cvt_fp6x2_to_halfraw2(({0}[0] & 0x3fu) | ({0}[1] & 0x3fu) << 8, __NV_E2M3);

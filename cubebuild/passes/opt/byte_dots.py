@@ -2,6 +2,8 @@
 
 Such bytes are the same signed or unsigned, so the product can take whichever instruction a target has. On x86 they
 also keep `pmaddubsw` from saturating.
+
+It leaves two unsigned words, and a function that any caller gives larger bytes.
 """
 
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Common subexpression elimination: what is worth a name, and is needed again before it changes, is computed once."""
+"""Common subexpression elimination: what is worth a name, and is needed again before it changes, is computed once.
+
+It leaves cheap expressions, reads of memory that the kernel writes, and repeats with a barrier between them.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

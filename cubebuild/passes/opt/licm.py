@@ -2,6 +2,8 @@
 
 It moves only if every unit that reaches the loop would evaluate it anyway, or if it cannot fault. Inner loops go first,
 so an expression rises as far as it can.
+
+A loop with a barrier or a plane operation is left alone.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,9 @@
 """Divides by a size with a multiplication. A GPU has no integer divider, and spends some twenty instructions on one.
 
 The host adds `(2**32 - 1) // n` to the info struct. `divide_by` and `remainder_by` of the portable library use it.
+
+It leaves `index: i64`, an operand that may be negative or overflow, and a division outside the loops of a kernel with
+barriers. A CPU has a divider, and the tables of WGSL and Vulkan have no high product, so those do not run it.
 """
 
 import ast

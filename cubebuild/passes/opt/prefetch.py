@@ -1,6 +1,9 @@
 """Asks for memory ahead of the loops that stream through a tensor.
 
 A processor's own prefetcher stops at the edge of each page, and runs too close behind a loop that has much to compute.
+
+It leaves a step below 64 bytes, one above 256 that skips memory, a tensor that an earlier loop went through, and one
+with the author's own hints.
 """
 
 from collections.abc import Hashable, Iterator, Mapping

@@ -1,4 +1,7 @@
-"""Constant propagation, copy propagation and coalescing. Most copies are what an inlined function leaves behind."""
+"""Constant propagation, copy propagation and coalescing. Most copies are what an inlined function leaves behind.
+
+Folding gives exactly what the simulator would. It leaves a mutable float, and a copy next to a comment.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Set

@@ -2,6 +2,8 @@
 
 It works from the leaves up, and the analysis has already followed each value through the locals that hold it. So one
 run reaches the fixed point: `b = step % 1` and then `if b * 256 + i < n`, within `if i < n`, leaves neither.
+
+Float arithmetic is left alone, since `0 * x` may be NaN.
 """
 
 from cubebuild.ir import build

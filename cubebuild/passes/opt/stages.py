@@ -10,6 +10,8 @@ a hundred. So a trip's time grows as the square of its chain, and two loops with
                                                     y[at[trip]] = log1p(e[trip])
 
 A function that is too long for one stage is inlined, so that it can be cut too.
+
+It leaves a loop with `break`, `continue` or `return`, and whatever follows a store or needs an earlier trip.
 """
 
 from collections.abc import Iterator, Sequence

@@ -3,6 +3,8 @@
 A register cannot be chosen at run time, so `for i in range(4): sums[i] += x` needs a copy of its body for each `i`.
 A target with `syntax.unroll` leaves the copying to its own compiler: the loop stays, with its counter marked for the
 printer. So does a loop over the lanes of a line, which is an array there.
+
+It leaves a loop with `break`, `continue` or `return`, and an array that other indices also read.
 """
 
 from collections.abc import Iterator

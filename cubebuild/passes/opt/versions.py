@@ -7,6 +7,8 @@ tests it once, and keeps the general version for the other sizes.
         ...             # with no test at a tile's edge
     else:
         ...
+
+A body that would lose under a quarter of its tests, or need more shared memory, keeps its one version.
 """
 
 from collections.abc import Callable
