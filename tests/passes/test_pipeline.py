@@ -45,8 +45,8 @@ def test_the_manual_lists_every_pass_in_order():
     wanted = []
     for phase, passes in PHASES.items():
         for each in passes:
-            names = [name for name in TARGETS.names() if each.when and each.when(TARGETS.get(name).table)]
-            targets = "all" if names == list(TARGETS.names()) else ", ".join(names) or "any or none"
+            names = [name for name in TARGETS.names() if not each.when or each.when(TARGETS.get(name).table)]
+            targets = "all" if names == list(TARGETS.names()) else ", ".join(names)
             wanted.append((phase, each.name, " †" * each.optimises, each.description, targets))
     assert rows == wanted
     assert re.findall(r"^\| (\w+) \| [A-Z]", section, re.MULTILINE)[-len(PHASES) :] == list(PHASES)
