@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.sandbox import SandboxedEnvironment
 
 from cubebuild.support.cache import cached
 from cubebuild.support.diagnostics import Span, error
@@ -22,15 +23,26 @@ def render(target: Target, template: str = SHELL, /, **parts: object) -> str:
     try:
         return _environment(target.folders).get_template(template).render(**parts)
     except jinja2.TemplateError as problem:
-        path = getattr(problem, "filename", None) or str(target.folders[0] / template)
         what = f"there is no template `{problem}`" if isinstance(problem, jinja2.TemplateNotFound) else problem.message
-        span = Span(path, getattr(problem, "lineno", 1), 1)
+        span = _place_of(problem, target.folders[0] / template)
         raise error(f"in the template of `{target.name}`: {what}", span) from None
     except (ArithmeticError, LookupError, OSError, RecursionError, TypeError, ValueError) as problem:
-        # Jinja passes on what reading a template, or an expression in it, raises. Its lines are in the traceback.
-        frames = [each for each in traceback.extract_tb(problem.__traceback__) if each.filename.endswith(".j2")]
-        path, line = (frames[-1].filename, frames[-1].lineno) if frames else (str(target.folders[0] / template), 1)
-        raise error(f"in the template of `{target.name}`: {problem}", Span(path, line or 1, 1)) from problem
+        # Jinja passes on what reading a template, or an expression in it, raises.
+        span = _place_of(problem, target.folders[0] / template)
+        raise error(f"in the template of `{target.name}`: {problem}", span) from problem
+
+
+def _place_of(problem: Exception, outermost: Path) -> Span:
+    """Jinja puts the lines of templates into the traceback."""
+    frames = [each for each in traceback.extract_tb(problem.__traceback__) if each.filename.endswith(".j2")]
+    return Span(frames[-1].filename, frames[-1].lineno or 1, 1) if frames else Span(str(outermost), 1, 1)
+
+
+class _Sandbox(SandboxedEnvironment):
+    """Jinja's keeps a template from Python's internals. The methods of a path would still reach any file."""
+
+    def is_safe_attribute(self, obj: object, attr: str, value: object) -> bool:
+        return not isinstance(obj, Path) and super().is_safe_attribute(obj, attr, value)
 
 
 class _CachingLoader(jinja2.FileSystemLoader):
@@ -41,7 +53,7 @@ class _CachingLoader(jinja2.FileSystemLoader):
     ) -> jinja2.Template:
         source, path, _ = self.get_source(environment, name)
         compiler = f"jinja {jinja2.__version__} for {MAGIC_NUMBER.hex()}"
-        options = [name, path, repr(_OPTIONS)]
+        options = [name, path, repr(_OPTIONS), f"sandboxed={environment.sandboxed}"]
         code = cached(compiler, options, source, lambda: marshal.dumps(environment.compile(source, name, path)))
         return environment.template_class.from_code(environment, marshal.loads(code), globals or {})
 
@@ -49,5 +61,7 @@ class _CachingLoader(jinja2.FileSystemLoader):
 @cache
 def _environment(folders: tuple[Path, ...]) -> jinja2.Environment:
     loader = _CachingLoader(folders, encoding="utf-8-sig")
-    kept = -1 if folders[0].parent == TARGETS else 0  # a project's templates can be edited while `gen --watch` runs
-    return jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, cache_size=kept, **_OPTIONS)
+    if all(folder.parent == TARGETS for folder in folders):
+        return jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, cache_size=-1, **_OPTIONS)
+    # A project's templates may come with a stranger's pull request, and can be edited while `gen --watch` runs.
+    return _Sandbox(loader=loader, undefined=jinja2.StrictUndefined, cache_size=0, **_OPTIONS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from cubebuild.codegen import text
 from cubebuild.codegen.names import words_in
@@ -38,7 +39,8 @@ def launcher_files(spec: KernelSpec, target: Target, files: Sequence[GeneratedFi
 
 def _verbatim(target: Target, name: str) -> str:
     """A file that is no template, since a runner compiles it as it stands."""
-    return next(folder / name for folder in target.folders if (folder / name).exists()).read_text(encoding="utf-8")
+    paths = [folder / Path(name).name for folder in target.folders]  # a project's template may ask for any name
+    return next(filter(Path.exists, paths), paths[0]).read_text(encoding="utf-8")
 
 
 def _with_c_templates(target: Target) -> Target:

@@ -88,7 +88,16 @@ def test_a_temporary_folder_that_cannot_be_used(spec, target, monkeypatch):
 
 
 @needs("cpu")
-@pytest.mark.parametrize(("text", "line"), [(b"\xff", 1), (b"\n{{ 1 / 0 }}", 2), (b"{% include 'kernel.j2' %}", 1)])
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (b"\xff", 1),
+        (b"\n{{ 1 / 0 }}", 2),
+        (b"\n\n{% if %}", 3),
+        (b"{% include 'kernel.j2' %}", 1),
+        (b"\n{{ header.__class__.__name__ }}", 2),
+    ],
+)
 def test_a_broken_template_is_an_error_at_its_line(spec, text, line):
     table = write_spec(spec.parent, "{target: mine, extends: cpu}", "targets/mine/target.yaml")
     table.with_name("kernel.j2").write_bytes(text)
