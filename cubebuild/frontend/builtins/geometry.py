@@ -4,6 +4,7 @@ The targets' own would not do: they disagree on `fract` just below a whole numbe
 on `normalize` of zero.
 """
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from cubebuild.frontend import operands, strict
 from cubebuild.frontend.values import Operand, Value
 from cubebuild.ir import build
 from cubebuild.ir.nodes import Expr
-from cubebuild.ir.types import carrier_of
+from cubebuild.ir.types import Type, carrier_of
 
 if TYPE_CHECKING:
     from cubebuild.frontend.builtins.intrinsics import Site
@@ -45,24 +46,40 @@ def _mix(site: "Site", /, a: Value, b: Value, t: Value) -> Operand:
     return _apply(site, "add", _apply(site, "mul", a, _apply(site, "sub", 1.0, t)), _apply(site, "mul", b, t))
 
 
-def _widened(site: "Site", v: Expr) -> tuple[Expr, Expr]:
-    """The line in at least 32 bits, and its length."""
+def _rescaled(site: "Site", v: Expr) -> tuple[Expr, Expr, Value]:
+    """The line in at least 32 bits and times a scale, the length of that, and the scale.
+
+    The scale is a power of two, and 1 unless the squares would overflow or vanish.
+    """
     from cubebuild.frontend.builtins.intrinsics import dot  # which imports this module
 
     element = v.type.element
-    wide = site.cx.reusable(build.cast(v, carrier_of(element) if element.bits < 32 else element), "vector")
-    return wide, build.apply("sqrt", dot(site, wide, wide), span=site.span)
+    carrier = carrier_of(element) if element.bits < 32 else element
+    wide = site.cx.reusable(build.cast(v, carrier), "vector")
+    exponents = -carrier.lowest_exponent
+    scale: Value = 1.0
+    if math.log2(element.max) > exponents / 4:
+        limit, factor = (2.0 ** round(share * exponents) for share in (0.8, 0.7))
+        squares = site.cx.reusable(dot(site, wide, wide), "squares")
+        chosen = build.literal(1.0, Type(carrier))
+        for comparison, bound, then in (("gt", limit, 1 / factor), ("lt", 1 / limit, factor)):
+            is_beyond = operands.typed(_apply(site, comparison, squares, bound), site.span)
+            chosen = build.choose(is_beyond, build.literal(then, Type(carrier)), chosen)
+        scale = site.cx.reusable(chosen, "scale")
+        wide = site.cx.reusable(operands.typed(_apply(site, "mul", wide, scale), site.span), "scaled")
+    return wide, build.apply("sqrt", dot(site, wide, wide), span=site.span), scale
 
 
 def _length(site: "Site", /, v: Value) -> Expr:
     (line,) = _floats(site, v)
-    return build.cast(_widened(site, line)[1], line.type.element, site.span)
+    _, length, scale = _rescaled(site, line)
+    return build.cast(operands.typed(_apply(site, "div", length, scale), site.span), line.type.element, site.span)
 
 
 def _normalize(site: "Site", /, v: Value) -> Expr:
     (line,) = _floats(site, v)
-    unit = _apply(site, "div", *_widened(site, line))
-    return build.cast(operands.typed(unit, site.span), line.type.element, site.span)
+    scaled, length, _ = _rescaled(site, line)
+    return build.cast(operands.typed(_apply(site, "div", scaled, length), site.span), line.type.element, site.span)
 
 
 def _cross(site: "Site", /, a: Value, b: Value) -> Operand:
