@@ -2,6 +2,7 @@ kernel: spmv
 doc: |
   A sparse matrix in CSR form times a vector. Row i has the entries from starts[i] up to starts[i + 1], in any order;
   `starts` rises from 0 to `entries`. These are SciPy's `indptr`, `indices` and `data`.
+  A row with a column that `x` does not have gives NaN.
   Work is shared out by rows and entries together, so a few long rows hold nothing up. It uses no atomics.
 use: [reduce, tiles]
 
@@ -26,7 +27,8 @@ ranges:
 
 compute: |
   row = cumsum(scatter_add(zeros(entries + 1, i32), starts[1:], 1))[:-1]
-  y = scatter_add(zeros(rows, T), row, values * x[columns])
+  is_known = (columns >= 0) & (columns < cols)
+  y = scatter_add(zeros(rows, T), row, values * where(is_known, x[clamp(columns, 0, cols - 1)], nan))
 
 functions: |
   # The work is a path with a step for each entry, and one for the end of each row, after its entries.
@@ -42,15 +44,18 @@ functions: |
               high = middle
       return low
 
+  def factor(entry):
+      column = columns[entry]
+      return x[column] if 0 <= column < cols else T(nan)
+
   def product(entry):
-      return values[entry] * x[columns[entry]]
+      return values[entry] * factor(entry)
 
   def four_products(first):
       ahead = min(first + 512, entries - 1)
       prefetch(values, ahead)
       prefetch(columns, ahead)
-      at = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
-      return load(values, first, 4) * line(T, 4)(x[at[0]], x[at[1]], x[at[2]], x[at[3]])
+      return load(values, first, 4) * line(T, 4)(factor(first), factor(first + 1), factor(first + 2), factor(first + 3))
 
   def since_last_end(earlier, later):
       """Combines lines of a sum and the number of rows that ended before it."""
@@ -154,6 +159,9 @@ tests:
   - name: known values, with an empty row
     inputs: {starts: [0, 2, 2, 3], columns: [2, 0, 1], values: [2, 1, 3], x: [10, 20, 30]}
     expect: {y: [70, 0, 60]}
+  - name: columns that x does not have
+    inputs: {starts: [0, 1, 2, 3, 5], columns: [2, 0, -1, 1, 1], values: 2, x: [10, 20]}
+    expect: {y: [.nan, 20, .nan, 80]}
   - name: random data
     sizes: {rows: [1, 150], entries: [0, 1000], cols: 50}
   - name: no rows
