@@ -149,7 +149,8 @@ class Generator:
                 if made := artifacts.get((each.variant.label, is_tuned)):
                     # The plainly named one has lost its `when`, by which a launcher must still go.
                     program = made[0]._replace(preference=each.program.preference)
-                    held.append(GeneratedFile(program.flattened(), made[1], is_tuned, made[2]))
+                    views = tuple(each for each in program.signature.tensors if each.placement)
+                    held.append(GeneratedFile(program.flattened(), made[1], is_tuned, made[2], views))
             texts = launcher_files(spec, target, held)
             files |= {f"{target.name}/{name}": text.encode() for name, text in texts.items()}
         return TargetBuild(

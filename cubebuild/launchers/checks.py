@@ -37,6 +37,13 @@ class Checks:
             self._at_most(node, signature.largest_size, "LARGEST", message)
         return self.scope.term(_product(dimensions)).text.code
 
+    def axes_of(self, view: Parameter) -> list[tuple[str, str]]:
+        """Checks the shape of a `strided` tensor, and gives the text for the extent and the stride of each axis."""
+        for dimension in view.shape:
+            self._is_count(dimension.tree, f"the shape of {view.name}", "has a negative dimension")
+        axes = zip(view.shape, view.placement[2:], strict=True)
+        return [(self.scope.number(n.tree).text.code, self.scope.names[stride].text.code) for n, stride in axes]
+
     def grid(self, kernel: Kernel, signature: Signature) -> None:
         counts = [count.tree for count in kernel.grid.cubes]
         for count in counts:

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cubebuild.codegen.artifact import Artifact
-from cubebuild.ir.program import DeviceKind, Program, Setting
+from cubebuild.ir.program import DeviceKind, Parameter, Program, Setting
 from cubebuild.project.outputs import Launcher
 from cubebuild.selection.devices import VECTOR_LANES, line_rank
 from cubebuild.selection.line_widths import is_line_width
@@ -19,6 +19,7 @@ class GeneratedFile(NamedTuple):
     artifact: Artifact
     is_tuned: bool = False
     binaries: tuple[bytes, ...] = ()  # of each launch, if `gen` was asked to compile them
+    views: tuple[Parameter, ...] = ()  # the `strided` tensors, with the shapes that `program` has flattened away
 
     @property
     def entry_names(self) -> list[str]:

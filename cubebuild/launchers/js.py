@@ -32,7 +32,7 @@ class JavaScript(Language):
         ArrayBuffer BigInt DataView Infinity Map Math NaN Number Object RangeError TypeError WeakMap
         device encoder sources info integer bigInteger real boolean tensor temporary floorMod planeDims folded uniform
         i pipelines pipelineFor run planeDim LARGEST COMPUTE COPY_DST UNIFORM STORAGE keepApart onCpu bindable
-        listOf partOf paddedSize preparedCall launchList INDIRECT keepAlone
+        listOf partOf paddedSize preparedCall launchList INDIRECT keepAlone strays overlapsItself
     """
 
     @property

@@ -12,7 +12,7 @@ from cubebuild.codegen.header import declarations
 from cubebuild.codegen.names import Namer, words_in
 from cubebuild.codegen.text import Text, comment
 from cubebuild.ir.order import swaps
-from cubebuild.ir.program import DeviceKind, Signature
+from cubebuild.ir.program import DeviceKind, Parameter, Signature
 from cubebuild.ir.types import structs_in
 from cubebuild.launchers.checks import Checks, joined
 from cubebuild.launchers.choices import GeneratedFile, HostBranch, HostFunction
@@ -103,6 +103,7 @@ class Outliner:
             for slot, (parameter, tensor) in enumerate(zip(tensors, signature.tensors, strict=True)):
                 parameter["count"] = checks.count_of(tensor, signature)
                 parameter["alignment"] = min(e.file.artifact.layout.buffers[slot].alignment for e in function.choices)
+            views = [self.view(each, checks) for each in function.choices[0].file.views]
             choices = self.choices(function, for_all, checks.scope, parameters)
         read = {each["name"] for choice in choices for each in choice["run"]["parameters"]}
         settings = ", ".join(f"{name} = {value}" for name, value in function.settings.items())
@@ -116,10 +117,22 @@ class Outliner:
             "parameters": parameters,
             "unread": [each["name"] for each in parameters if each["name"] not in read],
             "checks": checks.tests,
+            "views": views,
             "read_only_at_times": {name for choice in choices for name in choice["run"]["read_only_at_times"]},
             "apart": _pairs_to_keep_apart(tensors),
             "choices": choices,
             "sizings": _sizings(choices),
+        }
+
+    def view(self, tensor: Parameter, checks: Checks) -> TemplateData:
+        length, offset = (checks.scope.names[each].text.code for each in tensor.placement[:2])
+        return {
+            "key": tensor.name,
+            "name": self.names.declare(("axes", tensor.name), f"{tensor.name}_axes"),
+            "writable": tensor.is_output,
+            "length": length,
+            "offset": offset,
+            "axes": checks.axes_of(tensor) or [("1", "0")],  # C has no empty arrays
         }
 
     def parameters(self, signature: Signature) -> tuple[list[TemplateData], HostScope]:
