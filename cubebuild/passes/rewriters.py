@@ -1,5 +1,6 @@
 """The base classes of a target's passes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -37,11 +38,11 @@ class TargetRewriter(Rewriter):
         return named(Role.BUILTIN, name, Type(self.index))
 
 
-class Retyping(Rewriter):
+class Retyping(Rewriter, ABC):
     """Gives each variable, load and function result the type that `held_as` puts in place of its own."""
 
-    def held_as(self, type: Type) -> Type:
-        raise NotImplementedError
+    @abstractmethod
+    def held_as(self, type: Type) -> Type: ...
 
     def variable(self, variable: Variable) -> Variable:
         return variable if (type := self.held_as(variable.type)) == variable.type else variable.with_type(type)
