@@ -179,6 +179,20 @@ def writes(statement: Statement) -> list[Access]:
     return statement.writes if isinstance(statement, Effect) else places(statement)
 
 
+def written_arrays(block: Block) -> set[Variable]:
+    return {place.array for statement in statements(block) for place in writes(statement)}
+
+
+def can_leave(body: Block, is_nested: bool = False) -> bool:
+    """Whether a loop's body has a `return`, or a `break` that is not an inner loop's."""
+    return any(
+        isinstance(each, Return)
+        or (isinstance(each, Jump) and each.to == "break" and not is_nested)
+        or any(can_leave(inner, is_nested or isinstance(each, Range | While)) for inner in blocks(each))
+        for each in body
+    )
+
+
 def functions(block: Block) -> list[Function]:
     """Every function that the block reaches, each after those that it calls."""
     found: dict[Function, None] = {}
@@ -195,6 +209,11 @@ def functions(block: Block) -> list[Function]:
 
 def is_op(expr: Expr, *ops: str) -> bool:
     return isinstance(expr, Apply) and expr.op in ops
+
+
+def changes_lanes(expr: Expr) -> bool:
+    """Whether it is a bitcast to another number of lanes."""
+    return isinstance(expr, Apply) and expr.op == "bitcast" and expr.type.line != expr.args[0].type.line
 
 
 def has_fence(block: Block) -> bool:

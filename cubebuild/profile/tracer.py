@@ -156,7 +156,7 @@ class _Tracer(Interpreter):
         counts = trip_counts(start, stop, np.where(step == 0, 1, step))
         trips, first, stride = (Register(units, each) for each in (counts, start, step.astype(np.int64)))
         loop, weight = self.machine.loops.innermost, self._memory.weight
-        for trip, stands_for in self._trips(int(counts.max()), _may_end_early(statement.body)):
+        for trip, stands_for in self._trips(int(counts.max()), walk.can_leave(statement.body)):
             units, finished = units.split(trips.read(units) > trip)
             loop.finish(finished)
             if not units.size:
@@ -191,12 +191,3 @@ class _Tracer(Interpreter):
             self._counts.cut_loops[self._memory.users_line(statement.span)] = None
             loops.innermost.finish(remaining)
         return NOBODY
-
-
-def _may_end_early(body: Block, is_nested: bool = False) -> bool:
-    return any(
-        isinstance(each, nodes.Return)
-        or (isinstance(each, nodes.Jump) and each.to == "break" and not is_nested)
-        or any(_may_end_early(block, is_nested or isinstance(each, Range | While)) for block in walk.blocks(each))
-        for each in body
-    )

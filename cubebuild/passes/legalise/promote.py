@@ -99,7 +99,7 @@ class Promote(TargetRewriter):
 
     def _regrouped(self, expr: Expr) -> Expr | None:
         """A bitcast to another number of lanes, with both sides in their own bytes."""
-        if isinstance(expr, Apply) and expr.op == "bitcast" and expr.type.line != expr.args[0].type.line:
+        if isinstance(expr, Apply) and walk.changes_lanes(expr):
             return Apply("bitcast", (self._for_storage(expr.args[0], expr.args[0].type.element),), expr.type)
         return None
 

@@ -201,10 +201,7 @@ def _header(loop: While) -> Iterator[Expr]:
 def _outlasting(body: Block) -> set[Variable]:
     """What one trip can leave for the next."""
     inside = list(walk.statements(body))
-    written = {
-        *filter(None, map(walk.written, inside)),
-        *(place.array for each in inside for place in walk.writes(each)),
-    }
+    written = {*filter(None, map(walk.written, inside)), *walk.written_arrays(body)}
     return written - {each.variable for each in inside if isinstance(each, Declare)}
 
 

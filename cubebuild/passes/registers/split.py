@@ -102,7 +102,7 @@ class _SplitIntoParts(Verbatim):
         if expr.op == "lane" and walk.is_op(built := expr.args[0], "line") and built.type.line in self.lengths:
             # A macro takes the lane, and would see the commas between the braces as its own.
             return replace(expr, args=(self._kept(self.expr(built)), self.expr(expr.args[1])))
-        if _regroups(expr):
+        if walk.changes_lanes(expr):
             return self._split(replace(expr, args=(self._joined(expr.args[0]),)))
         return super().apply(expr)
 
@@ -138,7 +138,7 @@ class _SplitIntoParts(Verbatim):
         return replace(expr, args=tuple(map(self.part, expr.args)), type=LinePart(*expr.type))
 
     def _is_by_parts(self, expr: Expr) -> bool:
-        if expr.type.line not in self.lengths or walk.is_op(expr, "line") or _regroups(expr):
+        if expr.type.line not in self.lengths or walk.is_op(expr, "line") or walk.changes_lanes(expr):
             return False
         return not isinstance(expr, Call) or is_lanewise(expr.function, expr.type.lanes, _lane_loop)
 
@@ -182,11 +182,6 @@ class _NarrowToParts(Narrowing):
                 loop = Range(lane, constant(0, I32), length, constant(1, I32), body)
                 return replace(rewritten, body=(first, loop, last))
         return rewritten
-
-
-def _regroups(expr: Expr) -> bool:
-    """Whether it is a bitcast to another number of lanes."""
-    return isinstance(expr, Apply) and expr.op == "bitcast" and expr.type.line != expr.args[0].type.line
 
 
 def _lane_loop(function: Function) -> bool:

@@ -44,8 +44,7 @@ def _is_within(reasoner: Reasoner, store: Touch, limit: Formula, side: int) -> b
 
 
 def _written_by(kernel: Kernel) -> set[str]:
-    statements = walk.statements(kernel.asserted or kernel.body)
-    return {place.array.name for each in statements for place in walk.writes(each)}
+    return {each.name for each in walk.written_arrays(kernel.asserted or kernel.body)}
 
 
 def _candidates(program: Program) -> list[str]:

@@ -30,7 +30,7 @@ class Launch:
     def __init__(self, signature: Signature, grid: Grid, body: Block, plane_dim: int, ranges: Ranges) -> None:
         """`ranges` has only tensors whose elements stay within them. `body` is as hosts see it, with no assertion."""
         self.terms, self.signature, self.grid, self.plane_dim, self.ranges = Terms(), signature, grid, plane_dim, ranges
-        self.written = {place.array.kind for each in walk.statements(body) for place in walk.writes(each)}
+        self.written = {each.kind for each in walk.written_arrays(body)}
         self.has_fence = walk.has_fence(body)
         self.known: list[Condition] = []
         self.values: dict[str, Term] = {}  # the sizes, and the scalars that are integers or bools

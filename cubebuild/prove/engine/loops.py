@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from cubebuild.ir import effects, walk
-from cubebuild.ir.nodes import Block, Declare, Jump, Range, Return, While
+from cubebuild.ir.nodes import Block, Declare, Range, While
 from cubebuild.ir.variables import Kind, Variable
 from cubebuild.prove.doubts import Property
 from cubebuild.prove.engine.cursor import Path
@@ -83,7 +83,7 @@ class SymbolicUnit(Execution):
     def _any_trip(self, loop: Range | While, bounds: _Bounds | None) -> None:
         if not self.is_reached:
             return
-        for each in (place.array for statement in walk.statements(loop.body) for place in walk.writes(statement)):
+        for each in walk.written_arrays(loop.body):
             self.locals.pop(each.kind, None)
         terms, entry, outer, left = self.terms, self.point(), self.loops, self.left
         before, carried = dict(self.locals), [each for each in _changed_in(loop.body) if each.kind in self.locals]
@@ -95,7 +95,7 @@ class SymbolicUnit(Execution):
             traits = traits_of(terms, before[each.kind]) | self._learnt.get((id(loop), each.kind), PLAIN)
             self.locals[each.kind] = self.unknown(each.type, traits)
         head = dict(self.locals)
-        if not bounds or _can_leave(loop.body):
+        if not bounds or walk.can_leave(loop.body):
             self.narrow(terms.any(terms.at_most(trip, 0), terms.maybe(leaving, self.loops)))
         at_head = self.path
         if bounds:
@@ -203,13 +203,3 @@ def _changed_in(body: Block) -> list[Variable]:
     declared = {each.variable for each in inside if isinstance(each, Declare)}
     written = dict.fromkeys(filter(None, map(walk.written, inside)))
     return [each for each in written if not (each.is_array or each.is_immutable or each in declared)]
-
-
-def _can_leave(body: Block, is_own: bool = True) -> bool:
-    """Whether it has a `return`, or a `break` that is not an inner loop's."""
-    return any(
-        isinstance(each, Return)
-        or (is_own and isinstance(each, Jump) and each.to == "break")
-        or any(_can_leave(inner, is_own and not isinstance(each, Range | While)) for inner in walk.blocks(each))
-        for each in body
-    )

@@ -39,11 +39,6 @@ class Place(NamedTuple):
     span: Span
 
 
-def name_of(array: Variable) -> str:
-    """As `ranges` has it, which tells the fields of a struct apart."""
-    return f"{array.name}.{array.kind.leaf.name}" if array.kind.leaf else array.name
-
-
 class Memory(Evaluator, ABC):
     def load(self, load: Load) -> Value:
         array = load.access.array
@@ -80,7 +75,7 @@ class Memory(Evaluator, ABC):
             return terms.read(array, cell, (min(items), max(items)))
         low, high = (
             None if end is None else self.launch.number(end)
-            for end in self.launch.ranges.get(name_of(array), (None, None))
+            for end in self.launch.ranges.get(array.label, (None, None))
         )
         whole = range_of(array.element)
         low, high = Poly.of(whole[0]) if low is None else low, Poly.of(whole[1]) if high is None else high

@@ -7,7 +7,6 @@ import z3
 
 from cubebuild.ir.variables import Variable
 from cubebuild.prove.doubts import Unit, Witness
-from cubebuild.prove.engine.memory import name_of
 from cubebuild.prove.engine.reasoner import Question, Reasoner
 from cubebuild.prove.engine.solver import Answer, Session
 from cubebuild.prove.engine.terms import Term, atom
@@ -70,7 +69,7 @@ class _Search:
         for number in self._query.nodes:
             node = self._terms.nodes[number]
             if node.op == "read" and isinstance(array := node.args[0], Variable) and array.has_length:
-                data.setdefault(name_of(array), {})[value(node.args[1])] = value(atom(number))
+                data.setdefault(array.label, {})[value(node.args[1])] = value(atom(number))
         places = ([*map(value, each)] for each in self._places)
         units = tuple(Unit((x, y, z), (u, v, w)) for x, y, z, u, v, w in places)
         implied = {name for tensor in self._launch.signature.tensors for name in tensor.placement}
