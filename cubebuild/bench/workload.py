@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle, product
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from cubebuild.spec.compute.computation import Computation
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.model import STRATEGY, Data, KernelSpec, Literal, Test, Variant, entry_for
 from cubebuild.spec.test_data import plan_test, written_in_a_test
+from cubebuild.support.grouping import named_product
 from cubebuild.symbolic.formula import Number
 from cubebuild.tables.target import Target
 
@@ -38,8 +39,7 @@ def settable_names(signature: Signature) -> list[str]:
 
 
 def combinations(sizes: SizeLists, signature: Signature) -> Iterator[dict[str, int]]:
-    own = {name: sizes[name] for name in settable_names(signature) if name in sizes}
-    return (dict(zip(own, values, strict=True)) for values in product(*own.values()))
+    return named_product({name: sizes[name] for name in settable_names(signature) if name in sizes})
 
 
 def title(spec: KernelSpec, variant: Variant) -> str:

@@ -8,6 +8,7 @@ from cubebuild.codegen.names import Namer
 from cubebuild.ir.program import Parameter, Signature
 from cubebuild.ir.types import U32, Type, carrier_of
 from cubebuild.ir.variables import Role, Variable, named
+from cubebuild.support.integers import round_up
 from cubebuild.symbolic.formula import Formula
 
 
@@ -49,7 +50,7 @@ def lay_out(
         Buffer(tensor.name, spelt.get(tensor.name, tensor.name), True, _bytes_of(tensor))
         for tensor in signature.temporaries
     ]
-    return Layout(tuple(buffers), tuple(fields), -(-offset // alignment) * alignment)
+    return Layout(tuple(buffers), tuple(fields), round_up(offset, alignment))
 
 
 def _bytes_of(tensor: Parameter) -> Formula:

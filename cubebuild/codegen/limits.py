@@ -12,13 +12,14 @@ from cubebuild.ir.program import Kernel, Program
 from cubebuild.ir.tiles import TILE_ALIGNMENT
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.support.diagnostics import Diagnostic, Span
+from cubebuild.support.integers import round_up
 from cubebuild.tables.target import Target
 
 
 def shared_bytes(array: Variable, target: Target) -> int:
     """With the padding that the target counts against its limit."""
     size = _declared_bytes(array, target)
-    return size + -size % (TILE_ALIGNMENT if array.kind.use == "aligned" else target.table.limits.shared_granule)
+    return round_up(size, TILE_ALIGNMENT if array.kind.use == "aligned" else target.table.limits.shared_granule)
 
 
 def private_bytes(body: Block) -> int:

@@ -65,7 +65,7 @@ _OTHERS = [
 ]
 _CLASSES: dict[str, type] = {each.__name__: each for each in (*_NODES, *_OTHERS)}
 # Stored only where set, so that other programs keep their hashes.
-_OPTIONAL: tuple[str, ...] = (
+_OPTIONAL = (
     "formats",
     "asserted",
     "plane_dim",
@@ -76,8 +76,12 @@ _OPTIONAL: tuple[str, ...] = (
     "align",
     "leaf",
     "depth",
+    "is_zeroed",
+    "trips",
+    "indirect",
+    "chore",
+    "order",
 )
-_OPTIONAL += ("is_zeroed", "trips", "indirect", "chore", "order")
 _LISTED = (Element, Span, nodes.Function)
 
 

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import product
 from typing import Any, NamedTuple
 
 from cubebuild.document import Document
@@ -20,6 +19,7 @@ from cubebuild.spec.model import Data, File, KernelSpec, Literal, Test, Variant,
 from cubebuild.spec.reading.problems import Problems
 from cubebuild.spec.reading.values import same_setting
 from cubebuild.support.diagnostics import Diagnostic, Span, SpecError, error
+from cubebuild.support.grouping import named_product
 from cubebuild.support.phrases import counted
 from cubebuild.symbolic.formula import Number, for_values
 
@@ -34,8 +34,7 @@ class CasePlan(NamedTuple):
     expect: tuple[ArgumentData, ...]  # those that the test gives
 
     def combinations(self) -> Iterator[dict[str, Number]]:
-        sizes = self.test.sizes
-        return (dict(zip(sizes, values, strict=True)) for values in product(*sizes.values()))
+        return named_product(self.test.sizes)
 
     def can_resolve(self, values: Mapping[str, Number]) -> bool:
         """Whether these are all the sizes and scalars that shapes and requirements read."""

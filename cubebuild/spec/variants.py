@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import combinations, islice, product
+from itertools import combinations, islice
 from typing import NamedTuple
 
 from cubebuild.document.scalars import MisleadingNumber, resolve
@@ -15,6 +15,7 @@ from cubebuild.spec.model import STRATEGY, Choice, KernelSpec, Strategy, Variant
 from cubebuild.spec.reading.values import normalised, same_setting, spelling
 from cubebuild.spec.signature import broken_requirement
 from cubebuild.support.diagnostics import error
+from cubebuild.support.grouping import named_product
 from cubebuild.symbolic.formula import Number
 
 _Settings = dict[str, Setting]
@@ -37,7 +38,7 @@ def expand(spec: KernelSpec, pins: Mapping[str, Sequence[str]] = {}, every_tune_
     """
     pins = {normalised(name): values for name, values in pins.items()}
     chosen: dict[str, _Pick] = {}
-    for settings in _combinations(_pinned(spec.variants, pins)):
+    for settings in named_product(_pinned(spec.variants, pins)):
         for strategy in spec.strategies_for(settings):
             if strategy.name and strategy.name not in pins.get(STRATEGY, [strategy.name]):
                 continue
@@ -47,7 +48,7 @@ def expand(spec: KernelSpec, pins: Mapping[str, Sequence[str]] = {}, every_tune_
                     chosen.setdefault(f"{strategy.name} {fit}", _Pick(strategy, fit))
     if not chosen and not pins.keys() & spec.choices.keys():
         strategy = spec.strategies[0] if spec.strategies else Strategy("", (), spec.span)
-        first = next(_combinations(_pinned({**spec.variants, **_tune_of(spec, strategy)}, {})))
+        first = next(named_product(_pinned({**spec.variants, **_tune_of(spec, strategy)}, {})))
         broken = broken_requirement(spec, strategy, first)
         assert broken is not None
         needs = "is false" if broken.condition.text == "False" else f"needs `{broken.condition}`"
@@ -95,10 +96,6 @@ def _matches(pin: str, value: Setting) -> bool:
     return pin == spelling(value)
 
 
-def _combinations(options: _Options) -> Iterator[_Settings]:
-    return (dict(zip(options, values, strict=True)) for values in product(*options.values()))
-
-
 def _nearest_first(options: _Options) -> Iterator[_Settings]:
     """Every combination, in order of how many names depart from their first value."""
     if all(options.values()):
@@ -106,7 +103,7 @@ def _nearest_first(options: _Options) -> Iterator[_Settings]:
         free = [name for name, values in options.items() if len(values) > 1]
         for count in range(len(free) + 1):
             for names in combinations(free, count):
-                yield from (first | others for others in _combinations({name: options[name][1:] for name in names}))
+                yield from (first | others for others in named_product({name: options[name][1:] for name in names}))
 
 
 def _tunings_to_test(spec: KernelSpec, tune: _Options) -> Iterator[_Options]:
@@ -123,7 +120,7 @@ def _named(spec: KernelSpec, chosen: list[_Pick]) -> list[Variant]:
     # Variants that were not asked for count too, so that pinning renames nothing.
     others = [
         _Pick(strategy, settings | {name: choice.values[0] for name, choice in _tune_of(spec, strategy).items()})
-        for settings in _combinations(_pinned(spec.variants, {}))
+        for settings in named_product(_pinned(spec.variants, {}))
         for strategy in spec.strategies_for(settings)
     ]
     owners: dict[str, set[str]] = {}

@@ -17,15 +17,11 @@ from cubebuild.fusion.plan.model import PlanLaunch
 from cubebuild.fusion.sizes import AXIS, ONE, VALUE, ZERO, Size, axis, product
 from cubebuild.ir.program import DeviceKind
 from cubebuild.spec.model import KernelSpec, Stage, Strategy
-from cubebuild.spec.reading.loader import load_file
-from cubebuild.support.resources import SPECS
+from cubebuild.spec.reading.loader import shipped_kernel
 
 
-@cache
 def matmul() -> KernelSpec:
-    spec = load_file(SPECS / "kernels" / "matmul" / "matmul.yaml")
-    assert isinstance(spec, KernelSpec)
-    return spec
+    return shipped_kernel("matmul", "matmul")
 
 
 @cache

@@ -6,25 +6,20 @@ strategies of the shipped `radix_sort` kernel. It has one row, and its formulas 
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import NamedTuple
 
 from cubebuild.fusion.emit.syntax import quote, substituted
 from cubebuild.fusion.plan.model import PlanLaunch
 from cubebuild.ir.program import DeviceKind
 from cubebuild.spec.model import Group, KernelSpec, Named, Strategy
-from cubebuild.spec.reading.loader import load_file
-from cubebuild.support.resources import SPECS
+from cubebuild.spec.reading.loader import shipped_kernel
 from cubebuild.symbolic.formula import Formula
 
 RESULTS = {"sort": "sorted_keys", "argsort": "sorted_values"}  # with no `values`, those are the positions
 
 
-@cache
 def radix_sort() -> KernelSpec:
-    spec = load_file(SPECS / "kernels" / "sort" / "radix_sort.yaml")
-    assert isinstance(spec, KernelSpec)
-    return spec
+    return shipped_kernel("sort", "radix_sort")
 
 
 def methods(device: DeviceKind) -> list[Strategy]:

@@ -17,11 +17,11 @@ from cubebuild.runtime.errors import DeviceLimit, LaunchError, Unavailable
 from cubebuild.runtime.memory import Bytes
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.toolchains import hiprtc
-from cubebuild.runtime.toolchains.rocm import RUNTIME, load_library, loaded_runtimes, release_of
+from cubebuild.runtime.toolchains.rocm import RUNTIME, load_library, loaded_runtimes, plane_dim_of, release_of
 
 
 def _plane_dim_of(architecture: str) -> int | None:
-    return None if not architecture else 64 if architecture.startswith("gfx9") else 32
+    return plane_dim_of(architecture) if architecture else None
 
 
 _LIMITS = LaunchLimits(1024, (1024, 1024, 1024), (2**31 - 1, 65535, 65535), 65536)

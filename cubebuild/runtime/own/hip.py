@@ -7,6 +7,7 @@ from cubebuild.runtime.own.cuda_family import hosting
 from cubebuild.runtime.own.cuda_family.language import Language, Vendor
 from cubebuild.runtime.own.interface import Interface
 from cubebuild.runtime.toolchains import hiprtc
+from cubebuild.runtime.toolchains.rocm import plane_dim_of
 
 _FLAGS = ("__HIP__", "__HIPCC__", "__HIP_DEVICE_COMPILE__", "__HIP_PLATFORM_AMD__", "__AMDGCN__", "__AMDGPU__")
 _MACROS: dict[str, object] = {
@@ -37,12 +38,8 @@ def kernels_in(file: SourceFile) -> list[Interface]:
     return hosting.kernels_in(HIP, file)
 
 
-def _plane_dim(architecture: str) -> int:
-    return 64 if architecture.startswith("gfx9") else 32
-
-
 def _macros(architecture: str) -> dict[str, object]:
-    chip, width = architecture.partition(":")[0], _plane_dim(architecture)
+    chip, width = architecture.partition(":")[0], plane_dim_of(architecture)
     sizes = {"__AMDGCN_WAVEFRONT_SIZE": width, "__AMDGCN_WAVEFRONT_SIZE__": width}
     return {**_MACROS, **sizes, f"__{chip}__": 1, f"__{chip[:-2].upper()}__": 1}
 
@@ -56,4 +53,4 @@ def _vendor() -> Vendor:
     return Vendor(hiprtc.version(), (), _opening, hiprtc.compile_named, False)
 
 
-HIP = Language("hip", ("gfx942", "gfx1100"), _macros, _plane_dim, _vendor, _ON_ACTIVE_LANES)
+HIP = Language("hip", ("gfx942", "gfx1100"), _macros, plane_dim_of, _vendor, _ON_ACTIVE_LANES)

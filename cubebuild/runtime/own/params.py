@@ -9,6 +9,7 @@ from cubebuild.ir.sources import OwnSource, Param, StructParam, TensorParam, Val
 from cubebuild.ir.types import Element
 from cubebuild.runtime.own.interface import Formal, Interface, ScalarField
 from cubebuild.support.diagnostics import NOWHERE, Diagnostic, Span, SpecError
+from cubebuild.support.integers import round_up
 from cubebuild.support.phrases import counted
 from cubebuild.symbolic.formula import FormulaError, Number, for_values
 
@@ -58,7 +59,7 @@ def packed(param: ValueParam | StructParam, formal: Formal, values: Mapping[str,
     """
     fields, given = fields_for(param, formal), _listed(param)
     size = max(formal.size, *(field.offset + field.element.size for field in fields))
-    content = bytearray(size + -size % (formal.stride or 1))
+    content = bytearray(round_up(size, formal.stride or 1))
     for field, each in zip(fields, given, strict=True):
         element, value = field.element, _value(each, field, formal, values)
         bits = to_bits(convert(value, element), element)

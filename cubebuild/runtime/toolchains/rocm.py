@@ -53,3 +53,7 @@ def find_library(name: str) -> Path:
             for path in filter(Path.exists, sorted(folder.glob(f"lib{name}.so*"))):
                 return path
     raise Unavailable(f"ROCm's {name} is not installed, or ROCM_PATH does not name it", _INSTALL)
+
+
+def plane_dim_of(architecture: str) -> int:
+    return 64 if architecture.startswith("gfx9") else 32

@@ -44,6 +44,13 @@ def load_file(path: Path) -> KernelSpec | LibrarySpec | None:
 
 
 @cache
+def shipped_kernel(folder: str, name: str) -> KernelSpec:
+    spec = load_file(SPECS / "kernels" / folder / f"{name}.yaml")
+    assert isinstance(spec, KernelSpec)
+    return spec
+
+
+@cache
 def load_library(name: str) -> LibrarySpec:
     path = _SHIPPED / f"{name}.yaml"
     return _Libraries().read(path, read_document(path))
