@@ -4,7 +4,7 @@ import pytest
 from building import program_of
 
 from cubebuild.prove.doubts import Property
-from cubebuild.prove.engine import examine
+from cubebuild.prove.engine import examine, solver
 from cubebuild.symbolic.formula import Formula
 
 RACES, BOUNDS, BARRIERS, DIVISION, OVERFLOW, ASSERTIONS = Property
@@ -220,3 +220,13 @@ def test_with_no_time_nothing_that_needs_the_solver_is_proved():
     doubts = examine(program_of(body.format(right), **parts), {}, 1e-9, witnesses=False)
     assert BOUNDS in {each.property for each in doubts}
     assert all(each.timed_out for each in doubts)
+
+
+def test_a_timeout_is_not_held_against_the_next_program(monkeypatch):
+    body, parts, right, _ = CASES["rows"]
+    program = program_of(body.format(right), **parts)
+    monkeypatch.setattr(solver, "_answers", {})
+    with monkeypatch.context() as busy:
+        busy.setattr(solver, "_solve", lambda *_: solver.Answer.UNKNOWN)
+        assert examine(program, {}, 60, witnesses=False)
+    assert examine(program, {}, 60, witnesses=False) == []

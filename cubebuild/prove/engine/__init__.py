@@ -16,7 +16,7 @@ from cubebuild.prove.engine.contents import reads_integer_temporary, with_conten
 from cubebuild.prove.engine.races import TwoUnits
 from cubebuild.prove.engine.reasoner import Question, Reasoner, Standpoint
 from cubebuild.prove.engine.runs import traces_of
-from cubebuild.prove.engine.solver import Answer
+from cubebuild.prove.engine.solver import Answer, forget_timeouts
 from cubebuild.support.diagnostics import Span
 
 _MOST_DOUBTS = 3  # of one property in one launch: the rest would cost as much again, and are mostly the same fault
@@ -35,13 +35,16 @@ def examine(
     program: Program, ranges: Ranges, seconds: float, *, only: Property | None = None, witnesses: bool = True
 ) -> list[Doubt]:
     """Places at which a property is not proved. `seconds` limits each query. With `only`, the first doubt of that."""
+    forget_timeouts()  # or a verdict would depend on which programs this process met before
     doubts = list[Doubt]()
     fixed = {each.name for each in program.signature.by_field().parameters if not each.is_output}
     ranges = {name: ends for name, ends in ranges.items() if name in fixed}
     with_temporaries = cache(partial(with_contents, program, ranges, seconds))
     for number, kernel in enumerate(program.kernels):
         found = partial(_doubts, program, number, seconds=seconds, only=only)
-        needs_more = reads_integer_temporary(program, kernel) and any(found(ranges, witnesses=False))
+        needs_more = reads_integer_temporary(program, kernel)
+        if needs_more and not any(found(ranges, witnesses=False)):
+            continue  # proved whatever the temporaries hold
         own = found(with_temporaries() if needs_more else ranges, witnesses=witnesses)
         doubts += itertools.islice(own, 1 if only else None)
         if only and doubts:

@@ -44,6 +44,12 @@ def solve(query: Query, effort: Effort, seconds: float, strides: Sequence[Poly] 
     return _answers[key]
 
 
+def forget_timeouts() -> None:
+    """A query that ran out of time, perhaps on a busy machine, then gets another try."""
+    for key in [key for key, answer in _answers.items() if answer is Answer.UNKNOWN]:
+        del _answers[key]
+
+
 class Session:
     """A solver that follows a query as it grows."""
 
@@ -69,7 +75,8 @@ _constant = cache(z3.Int)
 
 
 def _solve(query: Query, effort: Effort, deadline: float, strides: Sequence[Poly]) -> Answer:
-    session, exact = Session(query, is_linear=True), query.multiplied()
+    session = Session(query, is_linear=True)
+    exact = query.multiplied() if effort is Effort.FULL else None  # before the lemmas, which it has no need of
     if query.products:
         query.add(
             [
@@ -94,6 +101,6 @@ def _solve(query: Query, effort: Effort, deadline: float, strides: Sequence[Poly
             query.add(products.widen(solution))
         if len(query.lines) == before:
             break
-    if answer is Answer.IMPOSSIBLE or effort is Effort.LEMMAS:
+    if answer is Answer.IMPOSSIBLE or exact is None:
         return answer
     return Session(exact).check(deadline)
