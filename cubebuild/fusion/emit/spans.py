@@ -59,7 +59,7 @@ class Span:
             else:
                 length = end if first == 0 else quote("{} - {}", end, first)
                 with body.under("if {} >= {}", length, count):
-                    streamed = [] if accumulators else _streamed(inner, stores, along)
+                    streamed = [] if accumulators else _streamed(stores, along)
                     streams = _streams(inner, streamed, length)
                     self._lines(inner, first, end, streams, streamed, visit, accumulators)
                 with body.under("else"):
@@ -112,7 +112,7 @@ class Span:
             yield position
 
 
-def _streamed(block: ValueEmitter, stores: Sequence[PlanStore], along: int) -> list[PlanStore]:
+def _streamed(stores: Sequence[PlanStore], along: int) -> list[PlanStore]:
     """Lines can be aligned for only one offset."""
     dense = [each for each in stores if each.offset.stride(along) == ONE and not each.offset.numbers(VALUE)]
     return [each for each in dense if each.offset == dense[0].offset]
