@@ -18,7 +18,9 @@ from toolchains import ROOT, needs, require
 
 import cubebuild
 from cubebuild.ir.sources import OwnSource, SourceFile
+from cubebuild.runtime import discover
 from cubebuild.runtime.devices.metal import MetalDevice
+from cubebuild.runtime.devices.metal_fragments import multiplies_as_assumed
 from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError
 from cubebuild.runtime.own.interface import BoundTensor
 
@@ -292,6 +294,16 @@ def test_metal_knows_which_gpus_are_apple7(mac):
         older.compile(scale("metal")._replace(architecture="apple7"))
 
 
+def test_metal_takes_the_portable_form_where_a_product_of_fragments_is_wrong(mac):
+    mac.device.try_out()  # the mock leaves each buffer as it was
+    assert mac.commands.commit.called and mac.device.info.architecture == ""
+
+
+@needs("metal")
+def test_the_probe_of_fragments_passes_on_the_layout_that_sources_assume():
+    assert multiplies_as_assumed(discover("metal")[0].compile)
+
+
 def test_metal_reports_errors_in_apples_words(mac):
     mac.commands.status.return_value = mac.api.MTLCommandBufferStatusError
     mac.commands.error().localizedDescription.return_value = "page fault"
@@ -307,6 +319,7 @@ def test_metal_reports_errors_in_apples_words(mac):
 def test_metal_replays_in_one_command_buffer_and_waits_only_to_read(mac, monkeypatch):
     monkeypatch.setattr("cubebuild.runtime._listing", lambda runner: (mac.device,))
     saxpy, encoder = cubebuild.load("saxpy", "metal"), mac.commands.computeCommandEncoder()
+    mac.commands.reset_mock()
     x = saxpy.device.array(np.arange(64, dtype=np.float32))
     step = cubebuild.record(lambda at: saxpy(2.0, saxpy(1.0, x[at : at + 8], x[:8]), x[:8]))
     for at in (16, 32):

@@ -11,12 +11,14 @@ import numpy as np
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, Launching, Module, in_parts
+from cubebuild.runtime.devices.metal_fragments import multiplies_as_assumed
 from cubebuild.runtime.emulation import metal_emulation
 from cubebuild.runtime.emulation.emulator import attempt, with_stand_ins
 from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable
 from cubebuild.runtime.memory import Bytes, Memory, extent, narrowed
 from cubebuild.runtime.own.interface import OwnKernel
 from cubebuild.runtime.queues import Allocation, Queue, Wait, Window
+from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.symbolic.formula import Number
 
 _MOST_BUFFERS = 31
@@ -68,9 +70,21 @@ class MetalDevice(Device):
             raise Unavailable(f"{self.info.name} gives no command queue")
         return queue
 
+    def try_out(self) -> None:
+        if self.info.architecture and not self._has_known_fragments:
+            self.info = self.info._replace(architecture="")
+
+    @cached_property
+    def _has_known_fragments(self) -> bool:
+        try:
+            return multiplies_as_assumed(self.compile)
+        except CubebuildError:
+            return False
+
     def compile(self, artifact: Artifact) -> Module:
         if artifact.architecture == "apple7" != self.info.architecture:
-            raise DeviceLimit(f"the source is for apple7, and {self.info.name} is not of that family")
+            why = "is not of that family, or lays out its matrices otherwise"
+            raise DeviceLimit(f"the source is for apple7, and {self.info.name} {why}")
         if "fence" in artifact.features and self._language < (3, 2):
             raise DeviceLimit("`fence` needs Metal 3.2, which comes with macOS 15")
         self.check_limit("buffers", len(artifact.layout.buffers) + bool(artifact.layout.info), _MOST_BUFFERS)

@@ -15,6 +15,13 @@ PLANE_DIMS = tuple(1 << power for power in range(8))  # those for which the gene
 USUAL_UNITS = 128  # a cube that every device takes, and that holds the widest plane
 
 
+def probe_artifact(source: str, entry: str, units: int, features: tuple[str, ...]) -> Artifact:
+    """One cube, with one buffer."""
+    one, layout = Formula("1"), Layout((Buffer("result", "result", True),), (), 0)
+    launch = Entry(entry, (units, 1, 1), (one, one, one), None, 0, (0,))
+    return Artifact("probe", "probe", source, layout, (launch,), features)
+
+
 class ProbedDevice(Device):
     """No API promises that planes are filled in the order of UNIT_POS, so each size of cube is tried before use."""
 
@@ -72,10 +79,8 @@ class ProbedDevice(Device):
         self, source: str, words: "int | Array", units: int = 1, features: tuple[str, ...] = (), entry: str = ""
     ) -> Array:
         """Runs one cube, and returns its only buffer, which starts as these words, or as so many zeros."""
-        one, result = Formula("1"), np.zeros(words, np.uint32) if isinstance(words, int) else words
-        layout = Layout((Buffer("result", "result", True),), (), 0)
-        launch = Entry(entry or self.probe_entry, (units, 1, 1), (one, one, one), None, 0, (0,))
-        artifact = Artifact("probe", "probe", source, layout, (launch,), features)
+        result = np.zeros(words, np.uint32) if isinstance(words, int) else words
+        artifact = probe_artifact(source, entry or self.probe_entry, units, features)
         self.check_needs(artifact)
         self.build(artifact).bind({})([result], [])
         return result
