@@ -43,7 +43,7 @@ EXACT = SELECTIONS | STEPWISE | {"neg", "abs", "copysign"}
 # In units of one correct rounding. The first leaves room for the reference's own error in f64.
 _ARITHMETIC_ERROR, _FUNCTION_ERROR = 4, 8
 # Near their zeros, the usual ways to compute these err by a share of 1 and not of the result.
-_ABSOLUTELY_ACCURATE = frozenset(
+ABSOLUTELY_ACCURATE = frozenset(
     {"sin", "cos", "acos", "tanh", "sinh", "asinh", "acosh", "atanh", "erf", "log", "log2", "log10", "log1p", "expm1"}
 )
 # These turn an operand's scale into a share of the result, which in a narrow type would soon allow anything.
@@ -226,7 +226,7 @@ class ErrorAnalysis:
                 return self.propagated(step, "add", [_multiplied(a, b, a.value * b.value), c], value)
         error = deviation(step, [each.value for each in operands], [each.error for each in operands], value)
         scale = self.fed(step, operands, value)
-        if op in _ABSOLUTELY_ACCURATE:
+        if op in ABSOLUTELY_ACCURATE:
             scale = np.maximum(np.abs(value) if scale is None else scale, 0.5)
         elif op in _EXPONENTIALS and scale is not None:
             scale = np.minimum(scale, _MOST_GROWTH * np.abs(value))

@@ -25,7 +25,7 @@ from cubebuild.simulator.memory import Allocation, LaunchMemory
 from cubebuild.simulator.races import MOST_UNITS
 from cubebuild.simulator.scheduling.executor import run_batch
 from cubebuild.simulator.scheduling.schedulers import Scheduler
-from cubebuild.simulator.topology import LaunchShape
+from cubebuild.simulator.topology import Batch, LaunchShape
 from cubebuild.simulator.watch import Watch, WatchedMemory, cell_at
 from cubebuild.spec.binding import cubes_of, shape_of
 from cubebuild.strides import storage_of, view_in
@@ -53,6 +53,7 @@ def simulate(
     watch: Watch | None = None,
     excerpt: Excerpt | None = None,
     on_launch: Callable[[Turn, tuple[int, ...]], None] = lambda turn, cubes: None,
+    arithmetic: Callable[[Batch], Arithmetic] = Arithmetic,
 ) -> None:
     """Runs a program as the front end built it, before any pass, and writes its outputs in place.
 
@@ -101,7 +102,7 @@ def simulate(
                 memory.begin(batch)
                 loops = excerpt.loops(batch, step_limit)
                 machine = BatchMachine(
-                    batch, chosen, memory, Arithmetic(batch), loops, scalars, on_print, coverage, fixed, {}
+                    batch, chosen, memory, arithmetic(batch), loops, scalars, on_print, coverage, fixed, {}
                 )
                 run_batch(machine, body)
             memory.drain()

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +20,10 @@ from cubebuild.spec.test_data import plan_test
 from cubebuild.support.diagnostics import SpecError, error
 from cubebuild.verify.conditions.evaluation import Tolerances
 from cubebuild.verify.conditions.judge import Conditions
+from cubebuild.verify.leeway import of_reference
 from cubebuild.verify.python.results import Output
 from cubebuild.verify.python.runner import PythonRunner
-from cubebuild.verify.tolerance import stated_for
+from cubebuild.verify.tolerance import needs_leeway, stated_for
 from cubebuild.verify.trial import Trial, trial_for
 
 NOT_RUN = "its `reference` is Python code, which runs only with `--run-python`, or `run_python: true` in cubebuild.yaml"
@@ -71,7 +74,7 @@ class Oracle:
                 yield case
                 continue
             try:
-                yield self.referred(case, is_quiet=made_up_in is not None)
+                yield self.referred(case, test, is_quiet=made_up_in is not None)
             except SpecError as problem:
                 raise _in_test(problem, test, case) from None
 
@@ -93,9 +96,9 @@ class Oracle:
         floats = [each for each in elements if not (each.is_int or each.is_bool)]
         coarsest = min(floats, key=lambda each: (-each.rtol if each.rtol else -1, each.name), default=F32)
         atol, rtol = stated_for(coarsest, test.atol, self.spec.atol), stated_for(coarsest, test.rtol, self.spec.rtol)
-        return atol, coarsest.rtol if rtol is None else rtol
+        return Tolerances(atol, coarsest.rtol if rtol is None else rtol, coarsest)
 
-    def referred(self, case: Case, is_quiet: bool) -> Case:
+    def referred(self, case: Case, test: Test, is_quiet: bool) -> Case:
         assert self.spec.reference is not None
         reference = self.spec.reference
         results = self.reference_results(case, case.names(self.signature), is_quiet)
@@ -103,8 +106,24 @@ class Oracle:
             help = "return it, give it under `expect`, or read it in `ensure`"
             raise error(f"`{reference.function}` returns nothing for the output `{name}`", reference.span, help)
         given = {name: self.expected(name, array) for name, array in results.items()}
-        stated = {name: each._replace(computed=given.get(name)) for name, each in case.expected.items()}
+        measured = self.leeways(case, test, given, results)
+        given = {name: each._replace(leeway=measured.get(name)) for name, each in given.items()}
+        stated = {
+            name: each._replace(computed=given.get(name), leeway=measured.get(name))
+            for name, each in case.expected.items()
+        }
         return case._replace(expected=given | stated)
+
+    def leeways(
+        self, case: Case, test: Test, given: Mapping[str, Expected], results: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        elements = {name: self.outputs[name].type.element for name in given}
+        elements = {name: each for name, each in elements.items() if needs_leeway(self.spec, test, each, given[name])}
+        if elements:
+            with suppress(SpecError):  # it may insist on a property that nearby inputs lack, such as symmetry
+                call = partial(self.reference_results, case)
+                return of_reference.leeways(case.names(self.signature), results, elements, call)
+        return {}
 
     def reference_results(self, case: Case, names: Mapping[str, Array], is_quiet: bool = True) -> dict[str, Array]:
         assert self.spec.reference is not None and self.python is not None

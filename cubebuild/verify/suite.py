@@ -20,9 +20,11 @@ from cubebuild.support.diagnostics import CubebuildError, Diagnostic, SpecError
 from cubebuild.support.phrases import listed
 from cubebuild.symbolic.formula import Number
 from cubebuild.verify.claims import Claims, claims_of
+from cubebuild.verify.leeway import of_body
 from cubebuild.verify.oracle import Oracle
 from cubebuild.verify.python.runner import PythonRunner, ReferenceLost
 from cubebuild.verify.stress.probes import Probe, Prober
+from cubebuild.verify.tolerance import needs_leeway
 from cubebuild.verify.trial import Trial
 
 NOT_FINITE_TEST = "stress: infinities and NaN"
@@ -159,9 +161,21 @@ class _KernelSuite:
                         self.compared.add((variant.symbol, name))
                     if name in oracle.ensured and all(shape_of(output, case.values)):
                         self.filled.add((variant.symbol, name))
-                yield store_trial(oracle.trial(case, test), self.store)
+                yield store_trial(oracle.trial(self.with_leeways(case, test, program, oracle), test), self.store)
             else:
                 self.unmet.append((variant, test, case))
+
+    def with_leeways(self, case: Case, test: Test, program: Program, oracle: Oracle) -> Case:
+        """The body is asked about small elements only where nothing that is independent of it can be."""
+        unsure = {
+            name: each
+            for name, each in case.expected.items()
+            if needs_leeway(self.spec, test, oracle.outputs[name].type.element, each)
+        }
+        measured = of_body.leeways(program, case) if unsure else {}
+        return case._replace(
+            expected=case.expected | {name: each._replace(leeway=measured.get(name)) for name, each in unsure.items()}
+        )
 
     def claims_for(self, subject: Subject) -> Claims:
         symbol = subject.variant.symbol

@@ -16,6 +16,7 @@ from cubebuild.spec.model import KernelSpec, Test, Tolerance
 
 _LAST_SUM_ROUNDINGS = 2  # in the output's own type, in which a kernel may do its last sum
 _MOST_ERROR = 0.01  # of the output's magnitude. Beyond that, a value is wrong however ill-conditioned its data is
+_LEAST_LEEWAY = 8  # times `rtol`, of an element's own size: a measurement is never trusted to find less
 _GAP = 1000  # a ratio between neighbouring magnitudes that splits a tensor into small and large values
 _DECIMALS = range(4, 13)  # to which values under `expect` are taken to be rounded, if none has more
 _OUTLIER = 16  # times the lower quartile of the magnitudes, which for normal data is five standard deviations
@@ -83,18 +84,62 @@ def _default_atol(element: Element, expected: Expected) -> Array:
         return atol
     for each in filter(None, (estimate, computed)):
         atol = np.maximum(atol, _for_other_formulas(element, each, rtol * whole))
-    if estimate is None and not expected.is_stated:  # from a Python reference, which tells nothing of its steps
-        return np.asarray(rtol * typical_magnitude(wanted))
+    if estimate is None and not expected.is_stated:  # from a Python reference
+        return _narrowed(rtol * typical_magnitude(wanted), element, expected)
     if not expected.is_stated:
         if expected.is_a_sum and estimate is not None and estimate.terms is not None:
             return np.maximum(atol, _LAST_SUM_ROUNDINGS * roundoff(element) * estimate.terms)
         return atol
     stated = max(rtol * typical_magnitude(wanted), min(_last_decimal(wanted, element), rtol * whole))
     if computed is None:
-        return np.maximum(atol, stated)
+        return np.maximum(atol, _narrowed(stated, element, expected))
     # `expect` may leave out digits. It holds even where `compute` is ill-conditioned, so only a last sum widens it.
     atol = atol + np.minimum(finite(distance(wanted, computed.value)), stated)
     return np.maximum(atol, _for_rounding(element, computed, np.zeros(())))
+
+
+def needs_leeway(spec: KernelSpec, test: Test, element: Element, expected: Expected) -> bool:
+    """Whether some element is so small that only a measurement can tell if the output's `atol` is too wide for it."""
+    if not element.rtol or stated_for(element, test.atol, spec.atol) is not None:
+        return False
+    source = expected.computed if expected.is_stated else expected
+    if expected.leeway is not None or (source and source.estimate):  # it has been measured, or analysed
+        return False
+    usual = _default_atol(element, expected)
+    if expected.is_stated and (_GAP * usual < _most_for_stated(element, widened(expected.array, element))).any():
+        return True
+    return bool((_default_atol(element, expected._replace(leeway=np.zeros(()))) < usual).any())
+
+
+def _narrowed(atol: float, element: Element, expected: Expected) -> Array:
+    """The `atol` of a whole output, cut down for each element to what rounding can do to it."""
+    if expected.leeway is None:
+        return np.asarray(atol)
+    wanted = widened(expected.array, element)
+    least = np.zeros(())
+    own = np.maximum(expected.leeway, _LEAST_LEEWAY * element.rtol * finite(np.abs(wanted)))
+    if expected.is_stated:  # a 0 may stand for anything that is small
+        unwritten = np.maximum(_last_digit(wanted.real, element), _last_digit(wanted.imag, element))
+        own = np.where(wanted == 0, np.inf, own + unwritten)
+        least = np.minimum(finite(expected.leeway), _most_for_stated(element, wanted))
+    return np.asarray(np.maximum(np.minimum(np.maximum(own, negligible(element)), atol), least))
+
+
+def _most_for_stated(element: Element, wanted: Array) -> float:
+    """What is left of a zero, such as 6e-17, drags the typical magnitude down. A measured leeway may go beyond it."""
+    return element.rtol * _root_mean_square(_below_the_gap(_finite_sizes(wanted)))
+
+
+def _last_digit(values: Array, element: Element) -> Array:
+    """What each may have lost by being cut to the digits that it has. It is never enough to reach 0."""
+    sizes, lost = finite(np.abs(values)), np.zeros(values.shape)
+    with np.errstate(all="ignore"):
+        leading = 10.0 ** np.floor(np.log10(sizes * (1 + 4 * roundoff(element))))
+        for digits in reversed(range(math.ceil(-math.log10(element.rtol)))):
+            unit = leading / 10.0**digits
+            is_round = np.abs(np.round(sizes / unit) * unit - sizes) <= 4 * roundoff(element) * sizes
+            lost = np.where(is_round, unit, lost)
+    return np.asarray(np.minimum(lost, 0.6 * sizes))
 
 
 def _for_rounding(element: Element, estimate: Estimate, ceiling: Array) -> Array:
@@ -112,10 +157,13 @@ def _for_other_formulas(element: Element, estimate: Estimate, ceiling: float) ->
     Its error is then relative to the operands that fed an element. After cancellation those can dwarf the result, so
     the allowance is capped at the same fraction of the whole tensor's magnitude.
     """
-    # Close to the least float, a step may overflow or flush on the way to a result that is as good as zero.
+    return np.asarray(np.minimum(np.maximum(element.rtol * estimate.fed, negligible(element)), ceiling))
+
+
+def negligible(element: Element) -> float:
+    """Close to the least float, a step may overflow or flush on the way to a result that is as good as zero."""
     each, working = element.part or element, _working(element)
-    negligible = max(math.ldexp(1, each.lowest_exponent), math.ldexp(1, working.lowest_exponent) / roundoff(working))
-    return np.asarray(np.minimum(np.maximum(element.rtol * estimate.fed, negligible), ceiling))
+    return max(math.ldexp(1, each.lowest_exponent), math.ldexp(1, working.lowest_exponent) / roundoff(working))
 
 
 def _working(element: Element) -> Element:
@@ -144,17 +192,24 @@ def typical_magnitude(values: Array) -> float:
     but a tensor of zeros and -1e9 is not one of large values, so it counts as at most 1.
     """
     sizes = _finite_sizes(values)
+    if not (distinct := _distinct(sizes)).size:
+        return 0
+    quartile = float(distinct[(distinct.size - 1) // 4])
+    return min(map(_root_mean_square, (distinct[distinct / _OUTLIER <= quartile], _below_the_gap(sizes), sizes)))
+
+
+def _distinct(sizes: Array) -> Array:
     distinct = np.unique(sizes)
     if distinct.size > 1 and distinct[0] == 0:
         distinct[0] = min(distinct[1], 1)
-    if not distinct.size:
-        return 0
-    quartile = float(distinct[(distinct.size - 1) // 4])
+    return distinct
+
+
+def _below_the_gap(sizes: Array) -> Array:
     # Gaps below 1 are ignored: a tiny value is more likely a zero with rounding error than the tensor's scale.
-    raised = np.maximum(distinct, 1)
+    raised = np.maximum(_distinct(sizes), 1)
     gaps = np.flatnonzero(raised[1:] / _GAP > raised[:-1])
-    lower = raised[: gaps[0] + 1] if gaps.size else sizes
-    return min(map(_root_mean_square, (distinct[distinct / _OUTLIER <= quartile], lower, sizes)))
+    return raised[: gaps[0] + 1] if gaps.size else sizes
 
 
 def _root_mean_square(sizes: Array) -> float:

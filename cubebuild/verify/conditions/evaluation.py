@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from cubebuild.arrays import Array
-from cubebuild.reference.estimates import finite
+from cubebuild.ir.types import Element
+from cubebuild.reference.analysis import ErrorAnalysis
+from cubebuild.reference.estimates import Estimate, finite
 from cubebuild.reference.evaluate import interpret, value_of
 from cubebuild.reference.values import EvaluationError, broadcast_shape, distance
 from cubebuild.spec.compute.computation import (
@@ -24,9 +27,15 @@ from cubebuild.spec.compute.computation import (
 )
 from cubebuild.spec.compute.promotion import literal_of
 from cubebuild.spec.ensure import Closeness, Ensure, closeness_of, shaping_operands
-from cubebuild.verify.tolerance import typical_magnitude
+from cubebuild.verify.tolerance import negligible, typical_magnitude
 
-Tolerances = tuple[float | None, float]  # the `atol` and `rtol` of an `isclose` that states none
+
+class Tolerances(NamedTuple):
+    """Those of an `isclose` that states none."""
+
+    atol: float | None
+    rtol: float
+    element: Element  # of the output from which they come
 
 
 class Evaluation:
@@ -55,18 +64,35 @@ class Evaluation:
         if isinstance(step.term, Elementwise) and any(self._is_ragged[each] for each in step.operands):
             self.check_lengths(step, operands)
         value = value_of(step, operands, self.names.__getitem__)
-        return self.close(stated, value, *operands) if (stated := closeness_of(step)) else value
+        return self.close(step, stated, value, *operands) if (stated := closeness_of(step)) else value
 
-    def close(self, stated: Closeness, are_equal: Array, a: Array, b: Array) -> Array:
+    def close(self, step: Step, stated: Closeness, are_equal: Array, a: Array, b: Array) -> Array:
         own = {k: Evaluation(self.ensure, each, self.names, self.usual).run() for k, each in stated.tolerances.items()}
-        rtol = own.get("rtol", self.usual[1])
-        atol = own.get("atol", self.usual[0])
+        rtol = own.get("rtol", self.usual.rtol)
+        atol = own.get("atol", self.usual.atol)
+        common = np.result_type(a, b)
+        apart, relative = distance(a.astype(common), b.astype(common)), rtol * np.abs(b * 1.0)
         if atol is None:  # by the lesser side, so that no output widens its own tolerance
             atol = rtol * min(typical_magnitude(side * 1.0) for side in (a, b) if side.ndim == max(a.ndim, b.ndim))
-        self.allowed[len(self.values)] = allowed = finite(np.asarray(atol + rtol * np.abs(b * 1.0)))
-        common = np.result_type(a, b)
-        is_close = are_equal | (distance(a.astype(common), b.astype(common)) <= allowed)
+            if (apart > relative).any():
+                atol = np.minimum(atol, self.for_each_element(step, float(np.max(rtol))))
+        self.allowed[len(self.values)] = allowed = finite(np.asarray(atol + relative))
+        is_close = are_equal | (apart <= allowed)
         return np.asarray(is_close | (np.isnan(a) & np.isnan(b)) if stated.equal_nan else is_close)
+
+    def for_each_element(self, step: Step, rtol: float) -> Array:
+        """What rounding can do to the sides of an `isclose`, by the rules for an output of `compute`."""
+        steps, needed = self.computation.steps, set(step.operands)
+        for number in reversed(range(len(self.values))):
+            needed.update(steps[number].operands if number in needed else ())
+        analysis, known = ErrorAnalysis(self.names.__getitem__, rtol), dict[int, Estimate]()
+        for number in sorted(needed):
+            if self.values[number].dtype.kind in "fc":
+                known[number] = analysis.estimate(steps[number], [known[each] for each in steps[number].operands])
+            else:
+                known[number] = Estimate(self.values[number])
+        margins = (_margin(known[each], rtol) for each in step.operands)
+        return np.asarray(np.maximum(finite(np.add(*margins)), negligible(self.usual.element)))
 
     def follow_shape(self, step: Step) -> None:
         term, operands, steps = step.term, step.operands, self.computation.steps
@@ -107,6 +133,10 @@ class Evaluation:
             if operand.shape != whole[len(whole) - operand.ndim :] and not self._may_stretch[number]:
                 shapes = " and ".join(str(list(each.shape)) for each in operands if each.ndim)
                 raise EvaluationError(f"the shapes {shapes} differ", "a length that the data decides is not broadcast")
+
+
+def _margin(side: Estimate, rtol: float) -> Array:
+    return np.asarray(np.maximum(rtol * side.fed, 0 if side.error is None else side.error))
 
 
 class Rehearsal(Evaluation):
