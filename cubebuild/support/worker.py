@@ -9,6 +9,7 @@ A killed process tidies nothing, so its `tempfile` works in a folder that whoeve
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import shutil
@@ -34,6 +35,7 @@ _DEFAULTS = {"OPENBLAS_NUM_THREADS": "1"}  # or NumPy in each worker would start
 _MOST_OUTPUT_BYTES = 1 << 16
 _STDERR_LINES = 8  # shown after a crash
 _GRACE_SECONDS = 5  # beyond a call's timeout, after which a worker ends itself
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000  # Python's 700 has it search the IR for cycles again and again
 
 
 class WorkerLost(CubebuildError):
@@ -130,7 +132,7 @@ class Worker(Generic[S]):
             stdout=self._stdout if _IS_POSIX else replies,
             stderr=self._stderr,
             pass_fds=[replies] if _IS_POSIX else [],
-            env=_DEFAULTS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"},
+            env=environment(),
             start_new_session=_IS_POSIX,
         )
         return process.pid, process.wait
@@ -156,8 +158,14 @@ class Worker(Generic[S]):
         return "\n".join([f"crashed ({cause})", *lines[-_STDERR_LINES:]])
 
 
+def environment() -> dict[str, str]:
+    """Of a spawned worker, which imports from where this process does."""
+    return _DEFAULTS | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"}
+
+
 def main(replies: int, scratch: str) -> NoReturn:
     """Of a spawned worker. It first moves its pipes to where no library or compiler can use them by accident."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     own = os.dup(0), os.dup(replies)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, replies)

@@ -22,6 +22,7 @@ from cubebuild.runtime.devices.shaders import (
     generated_bindings,
     recorders_of,
 )
+from cubebuild.runtime.devices.type_lookups import shorten_type_lookups
 from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable, reraising
 from cubebuild.runtime.forks import USE_SPAWN, hangs_after_fork, skip_exit_handlers_in_a_child
 from cubebuild.runtime.memory import EMPTY_TENSOR_BYTES, Bytes, Memory, extent, narrowed
@@ -77,6 +78,9 @@ _LOOP_PROBE = f"""
 
 
 def discover() -> list[Device]:
+    from wgpu.backends import wgpu_native
+
+    shorten_type_lookups(getattr(wgpu_native, "ffi", None))
     found = [_WebGPUDevice(f"wgsl:{index}", adapter) for index, adapter in enumerate(_adapters())]
     if hangs_after_fork(lambda: found[0].loop_budget):
         raise Unavailable(f"wgpu gives no answer, as happens after a fork; {USE_SPAWN}")
