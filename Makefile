@@ -20,11 +20,14 @@ verify-all: $(VENV)/.development
 # Each tier includes the one before. A test whose toolchain is missing is skipped; .ci/run installs them all.
 test-quick: WITHOUT := campaigns system targets
 test: WITHOUT := campaigns
-# Hundreds of workers start, and without cached bytecode each would compile cubebuild anew.
-# A file's tests stay in one process, since they share compiled kernels.
+test-quick test: MARKED := -m 'not slow'
+# Hundreds of processes start, and without cached bytecode each would compile cubebuild anew.
+# A file's tests stay in one process, since they share compiled kernels. Files start in alphabetical order, so that
+# the short ones of tests/unit come last and fill the gaps.
 test-quick test test-all: $(VENV)/.development
 	PYTHONDONTWRITEBYTECODE= PATH="$(abspath $(BIN)):$$PATH" \
-		$(BIN)/pytest --numprocesses auto --dist loadfile -ra $(WITHOUT:%=--ignore tests/%)
+		$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder \
+		-ra $(MARKED) $(WITHOUT:%=--ignore tests/%)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .

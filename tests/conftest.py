@@ -3,6 +3,8 @@ import os
 from pathlib import Path
 
 import pytest
+import tiers
+import warm_workers
 from toolchains import require, without_toolchains
 
 gc.set_threshold(200_000)  # as the command does, when it has a process of its own
@@ -16,6 +18,14 @@ WITH_TOOLCHAINS = ("campaigns", "system", "targets")  # every other folder is in
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*toolchains): runs only where these toolchains are installed")
+    config.addinivalue_line("markers", "slow: left to `make test-all`")
+    config.addinivalue_line("markers", "sampled(*parameters): all cases but a sample are slow")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` and `-k` deselect
+def pytest_collection_modifyitems(items):
+    for item in tiers.beyond_the_samples(items):
+        item.add_marker(tiers.slow)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -35,6 +45,17 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keeps the tests out of the user's cache, so that what they compile is really compiled."""
+    run = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the processes of one run share it
+        run = run.parent
+    (cache := run / "cache").mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CUBEBUILD_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CUBEBUILD_CACHE", os.fspath(cache))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_workers(private_cache):
+    with pytest.MonkeyPatch.context() as patch:
+        warm_workers.install(patch)
         yield

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from commands import cubebuild, verify, write_spec
+from tiers import sampled
 
 PUSH = """
     kernel: push
@@ -103,6 +104,7 @@ def test_ensure_reads_fields(tmp_path, condition, status):
     assert verify(changed(tmp_path, (COMPUTE, f'ensure: ["{condition}", "{same}"]')), "-t", "sim").status == status
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("returned", "status"),
     [("p", 0), ("{'position': p['position'], 'mass': p.mass, 'tag': p.tag}", 0), ("p[::-1]", 1), ("p.mass", 2)],
@@ -128,6 +130,7 @@ def test_record_writes_each_field(tmp_path):
     assert "q.position: [[1, 1, 2]]" in spec.read_text() and "q.tag.id: [3]" in spec.read_text()
 
 
+@sampled()
 @pytest.mark.parametrize(("ranges", "status"), [("{}", 1), ("{p.tag.id: [0, 99]}", 0)])
 def test_stress_varies_each_field_within_its_range(tmp_path, ranges, status):
     fault = (UPDATE, f"{UPDATE}; one.tag.id = min(one.tag.id, 99)")

@@ -10,27 +10,27 @@ from conformance_runs import (
     assert_passes_or_compiles,
     assert_points_at_the_marked_line,
     results_of,
+    run_on_the_simulator,
     specs,
-    whole_run,
 )
 
 
 @pytest.mark.parametrize("spec", specs(*RIGHT))
 def test_a_right_kernel_passes(spec):
-    assert_passes_or_compiles(spec, "sim")
+    assert_passes_or_compiles(spec, "sim", run_on_the_simulator())
 
 
 @pytest.mark.parametrize("spec", specs("wrong", "ensure/wrong"))
 def test_a_wrong_kernel_fails(spec):
-    assert_never_passes(spec, "sim")
+    assert_never_passes(spec, "sim", run_on_the_simulator())
 
 
 @pytest.mark.parametrize("spec", specs("fault"))
 def test_the_simulator_names_the_line_of_a_fault(spec):
-    [result] = results_of(spec, "sim")
+    [result] = results_of(spec, run_on_the_simulator())
     assert verdicts([result]) == [("fail", "simulated")]
     assert_points_at_the_marked_line(spec, result["message"])
-    assert result["message"] in whole_run("sim").err
+    assert result["message"] in run_on_the_simulator().err
 
 
 @pytest.mark.parametrize("spec", specs("unsound"))

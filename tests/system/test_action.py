@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from commands import cubebuild
 from ruamel.yaml import YAML
+from tiers import slow
 from toolchains import ROOT, needs
 
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
@@ -68,6 +69,7 @@ def test_the_step_that_proves_annotates_summarises_and_fails():
     assert {file.name for file in reports.iterdir()} == {"junit.xml", "report.json", "report.html"}
 
 
+@slow
 @needs("cc")
 def test_each_of_the_projects_targets_must_run_unless_told_otherwise(monkeypatch):
     Path("my kernels/cubebuild.yaml").write_text("targets: [cpu, metal]\n")

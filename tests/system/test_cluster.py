@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from commands import ADD, contents, cubebuild, verify, write_spec
+from tiers import slow
 from toolchains import needs
 
 from cubebuild.cli.verify_display import Display
@@ -102,6 +103,7 @@ def children(process):
     return psutil.Process(process.pid).children()
 
 
+@slow
 @needs("cpu")
 def test_the_report_is_that_of_a_local_run_even_if_a_worker_is_killed(lab, monkeypatch):
     write_spec("specs", WRONG, "wrong.yaml")
@@ -131,6 +133,7 @@ def test_the_report_is_that_of_a_local_run_even_if_a_worker_is_killed(lab, monke
     assert (orphaned.status, "the cluster has lost every worker with the simulator" in orphaned.err) == (1, True)
 
 
+@slow
 @needs("cpu")
 def test_workers_generate_unless_the_target_is_in_a_project_that_they_cannot_read(lab, monkeypatch):
     write_spec(".", "target: mine\nextends: cpu", "targets/mine/target.yaml")
@@ -143,6 +146,7 @@ def test_workers_generate_unless_the_target_is_in_a_project_that_they_cannot_rea
     assert here == ["mine"]
 
 
+@slow
 @needs("cpu")
 def test_tune_times_on_the_cluster_and_outlives_the_worker_that_it_began_on(lab, monkeypatch):
     spec = write_spec(".", ADD.replace("[f32, i32]", "f32").replace("dim: 8", "dim: U") + "    tune: {U: [8, 16, 32]}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from commands import ADD, contents, cubebuild, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild.cli import file_kinds
@@ -59,6 +60,7 @@ def test_only_a_file_of_the_options_own_kind_is_replaced(words):
     assert "Not a directory" in refusal(*words, "twice.yaml/report")
 
 
+@sampled()
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_report_replaces_an_earlier_one_through_a_link(name):
     stored = (STORED / name).read_bytes().replace(b"\n", b"\r\n")
@@ -97,6 +99,7 @@ def test_standard_output_that_goes_to_a_log_keeps_the_log():
     assert Path("log").read_text().startswith("earlier\ntwice") and '"spec_name"' in Path("log").read_text()
 
 
+@sampled()
 @needs("cc")
 @pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
 def test_a_plot_replaces_only_a_roofline(suffix, monkeypatch):

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 import typer
 from commands import Done, cubebuild, write_spec
+from tiers import slow
 from toolchains import ROOT, require
 
 from cubebuild.cli.app import _application
@@ -25,6 +26,7 @@ from cubebuild.tables import BUILTINS
 from cubebuild.tables.registry import Targets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FIRST_READ = ("README", "tutorial")
 OTHER_PAGES = [ROOT / name for name in ("CHANGELOG.md", "examples/README.md", "examples/llama/README.md")]
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -78,7 +80,9 @@ def follow(session):
         assert not missing, f"{command}\n{done.out}{done.err}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.stem, marks=[] if page.stem in FIRST_READ else slow) for page in PAGES]
+)
 def test_the_specs_and_commands_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for language, content in BLOCK.findall(text_of(page)):

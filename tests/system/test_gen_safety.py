@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import ADD, contents, cubebuild, write_spec
+from tiers import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -67,6 +68,7 @@ def old_and_new():
     return contents(OUT), new
 
 
+@sampled()
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_end_at_any_step_loses_nothing(ending):
     old, new = old_and_new()

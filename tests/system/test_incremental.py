@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from commands import ADD, contents, cubebuild, write_spec
+from tiers import slow
 from toolchains import ROOT, needs
 
 from cubebuild.build import parallel, state
@@ -112,6 +113,7 @@ def test_require_excludes_combinations_of_variants():
     assert "`require: not (" in cubebuild("check", spec).err
 
 
+@slow
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_output_is_the_same_for_any_hash_seed_locale_folder_and_number_of_jobs(monkeypatch):
     shutil.copy(SPECS / "kernels/normalise/softmax.yaml", "specs")

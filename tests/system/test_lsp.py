@@ -10,6 +10,7 @@ from itertools import pairwise
 import pytest
 from commands import cubebuild
 from editor import Editor, printed, shown
+from tiers import sampled
 from toolchains import ROOT
 
 from cubebuild.lsp import installed
@@ -197,6 +198,7 @@ def test_colours(editor, spec):
     assert kinds.items() <= set(editor.tokens(library))
 
 
+@sampled()
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
 def test_positions_with_a_byte_order_mark_and_crlf(spec, encoding, editor):
     text = '\ufeffargs: {é𠀀: f32, y: "out f32[n]"}\r\nkernel: k\r\nlaunch: {cube_dim: 1, units: n}\r\n'

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from commands import write_spec
+from tiers import slow
 from toolchains import ROOT, needs
 
 from cubebuild.runtime import list_devices
@@ -53,6 +54,7 @@ def run(folder, *words, factor=2, **variables):
     return done, report.read_text() if report.exists() else None
 
 
+@slow
 def test_a_stand_in_is_checked_and_timed_and_never_called_a_gpu(tmp_path, cpu_driver):
     (tmp_path / "torch.py").write_text("import os; os.abort()")
     search_path = os.pathsep.join([str(tmp_path), *sys.path])
@@ -92,6 +94,7 @@ def test_a_step_that_outlasts_its_limit_is_reported_and_the_run_goes_on(tmp_path
     assert "was not timed, since it passed no test" in report
 
 
+@slow
 def test_ctrl_c_leaves_a_report_that_says_it_is_unfinished(tmp_path, cpu_driver):
     words = command(tmp_path, "--stand-in", "--device", cpu_driver.id)
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:

@@ -3,6 +3,7 @@
 import pytest
 from commands import cubebuild, verify, write_spec
 from ruamel.yaml import YAML
+from tiers import sampled
 from toolchains import ROOT
 
 from cubebuild.fusion.derive import derive
@@ -49,6 +50,7 @@ tests:
 """
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("spec", "options"),
     [

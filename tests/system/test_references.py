@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 import pytest
 from commands import cubebuild, verdicts, verify, write_spec
+from tiers import sampled, slow
 from toolchains import ROOT, needs
 
 import cubebuild as package
@@ -49,6 +50,7 @@ def project(folder, code, spec=SPEC):
     return write_spec(folder, spec)
 
 
+@slow
 @needs("cc")
 def test_it_runs_only_on_request_and_once_for_a_case(tmp_path):
     spec = project(tmp_path, LOGGED)
@@ -189,6 +191,7 @@ def test_results_of_scipy_and_pytorch():
     assert converted(best, ("top", "bf16", (1,)), ("at", "i32", (1,))) == {"top": [3], "at": [1]}
 
 
+@slow
 @needs("cc")
 def test_a_sparse_product_is_tuned_against_scipy_and_a_wrong_candidate_fails(tmp_path):
     pytest.importorskip("scipy")
@@ -200,6 +203,7 @@ def test_a_sparse_product_is_tuned_against_scipy_and_a_wrong_candidate_fails(tmp
     assert (done.status, "winner: LANES=1 UNITS=256" in done.out, "90,000 of 100,000" in done.err) == (1, True, True)
 
 
+@slow
 @needs("cc")
 def test_sha256_stands_up_to_stress_against_hashlib():
     done = verify(ROOT / "examples/references/sha256.yaml", "-t", "cpu", "--run-python", "--stress", "--seed", 1)
@@ -214,6 +218,7 @@ def test_tune_takes_no_winner_from_tests_that_expect_nothing(tmp_path):
     assert not list(tmp_path.glob("*.lock"))
 
 
+@sampled()
 @needs("cc")
 @pytest.mark.parametrize(
     ("declaration", "says"), [("u8[n]", "`y[40]` is left unwritten"), ("u8[n] partial", "depends on `y[40]`")]

@@ -6,6 +6,7 @@ import textwrap
 import pytest
 from commands import cubebuild, verify, write_spec
 from planted import BUGS, SOUND, planted
+from tiers import sampled, slow
 
 from cubebuild.project.compile import compile_spec
 from cubebuild.verify.oracle import Oracle
@@ -36,6 +37,7 @@ def test_every_bug_changes_its_kernel():
     assert len({planted(name).partition("\n")[2] for name in BUGS}) == len(BUGS) >= 30
 
 
+@slow
 def test_sound_kernels_pass_with_hard_values():
     done = stress(*(SOUND / f"{name}.yaml" for name in ("row_max", "gather_mean")))
     assert (done.status, {result["status"] for result in done.results}) == (0, {"pass"}), done.err
@@ -43,6 +45,7 @@ def test_sound_kernels_pass_with_hard_values():
     assert with_specials == ["row_max"]  # only its `ranges` admit them
 
 
+@slow
 def test_a_bug_that_the_specs_own_tests_miss_is_caught(caught):
     _, done = caught
     assert done.status == 1
@@ -81,6 +84,7 @@ def test_a_range_keeps_out_the_values_that_a_kernel_is_not_for(tmp_path):
     )
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("type", "compute", "right", "wrong"),
     [
@@ -167,6 +171,7 @@ VARIANCES = {
 }
 
 
+@sampled()
 @pytest.mark.parametrize("oracle", ["compute: y = var(x)", f"compute: y = {NAIVE}", "reference: exact.py:variance"])
 def test_a_variance_that_cancels_fails_whatever_it_is_held_to(tmp_path, oracle):
     (tmp_path / "exact.py").write_text("def variance(x):\n    return [x.astype(float).var()]\n")

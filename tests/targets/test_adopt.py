@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import cubebuild, verdicts, verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 SEVERAL = """
@@ -40,6 +41,7 @@ def verdict_with(compute):
     return verify().status
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "file", "x", "y"),
     [
@@ -54,6 +56,7 @@ def test_an_ordinary_norm(target, file, x, y):
     assert verdict_with(f"{y} = {x} * rsqrt(mean({x} * {x}, axis=1, keepdims=True) + eps)") == 0
 
 
+@sampled()
 @needs("opencl")
 @pytest.mark.parametrize(
     ("name", "compute"), [("saxpy", "y = a * in_ + y"), ("matmul", "C = A @ B"), ("twice", "y = 2 * x")]
@@ -67,6 +70,7 @@ def test_one_kernel_of_several(name, compute):
     assert verdict_with(compute) == 0
 
 
+@sampled()
 @needs("cuda")
 @pytest.mark.parametrize(
     ("text", "compute"),

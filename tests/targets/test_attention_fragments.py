@@ -6,6 +6,7 @@ import pytest
 from building import TARGETS
 from commands import cubebuild, verdicts, verify, write_spec
 from machine_code import machine_code
+from tiers import slow
 from toolchains import ROOT, needs
 
 from cubebuild.codegen.generate import generate
@@ -29,6 +30,7 @@ def with_long_test(kernel, width, folder):
     return write_spec(folder, f"{text}\ntests:\n  - inputs: {{{inputs}}}\n    sizes: {{{sizes}}}\n")
 
 
+@slow
 @pytest.mark.parametrize(
     ("target", "architecture", "kernel", "strategy", "width"),
     [
@@ -42,6 +44,7 @@ def test_whole_cut_and_hidden_blocks(target, architecture, kernel, strategy, wid
     assert verdicts(done.results) == [("pass", "emulated")], done.err
 
 
+@slow
 @needs("cuda", "cuobjdump")
 def test_the_machine_code_keeps_the_scores_in_registers():
     pins = {"T": ["bf16"], "strategy": ["tensor_cores_128"]}
@@ -54,6 +57,7 @@ def test_the_machine_code_keeps_the_scores_in_registers():
     assert "STS" not in re.search(r"HMMA.*?FMNMX.*?SHFL.*?(MUFU.*?){32}", mnemonics)[0]
 
 
+@slow
 @pytest.mark.parametrize("kernel", SIGHTS)
 def test_every_strategy_takes_wide_indices(kernel, tmp_path):
     text = (KERNELS / f"{kernel}.yaml").read_text(encoding="utf-8")

@@ -3,6 +3,7 @@
 import pytest
 from building import TARGETS, program_of
 from commands import verify
+from tiers import sampled
 from toolchains import ROOT, driver_environment, needs
 
 from cubebuild.codegen.generate import generate
@@ -22,6 +23,7 @@ def under(header, block):
     return header + "".join(f"\n    {line}" for line in block.splitlines()) + "\n"
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "driver"),
     [

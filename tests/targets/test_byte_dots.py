@@ -8,6 +8,7 @@ import pytest
 from building import TARGETS
 from commands import verify
 from machine_code import machine_code
+from tiers import sampled
 from toolchains import PROGRAMS, ROOT, needs
 
 from cubebuild.codegen.generate import generate
@@ -35,6 +36,7 @@ def assembly(folder, *command):
     return set(subprocess.check_output(["llvm-objdump-19", "-d", *features, folder / "dots.o"], text=True).split())
 
 
+@sampled()
 @pytest.mark.parametrize(
     "target",
     ["sim", *(pytest.param(t, marks=needs(t)) for t in ("cpu", "cuda", "metal", "opencl", "vulkan", "wgsl"))],
@@ -43,12 +45,14 @@ def test_every_pairing_of_signs_is_exact(target):
     assert_passes("-t", target, forms=2 if target in ("vulkan", "wgsl") else 1)
 
 
+@sampled()
 @needs("hip")
 @pytest.mark.parametrize("architecture", ["gfx942", "gfx1100"])
 def test_amds_instructions_are_exact(architecture):
     assert_passes("-t", "hip", "--arch", architecture)
 
 
+@sampled()
 @on_x86
 @needs("cpu")
 @pytest.mark.parametrize(

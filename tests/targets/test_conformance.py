@@ -2,21 +2,24 @@
 
 import pytest
 from commands import ADD, RUNNABLE, cubebuild, verdicts, verify, write_spec
-from conformance_runs import RIGHT, assert_never_passes, assert_passes_or_compiles, evidence_of, specs
+from conformance_runs import RIGHT, assert_never_passes, assert_passes_or_compiles, evidence_of, run_of_selected, specs
+from tiers import sampled
 
 from cubebuild.tables.registry import Targets
 
 
+@sampled("target")
 @pytest.mark.parametrize("spec", specs(*RIGHT))
 @pytest.mark.parametrize("target", RUNNABLE)
-def test_a_right_kernel_passes_or_at_least_compiles(spec, target):
-    assert_passes_or_compiles(spec, target)
+def test_a_right_kernel_passes_or_at_least_compiles(spec, target, request):
+    assert_passes_or_compiles(spec, target, run_of_selected(request, target))
 
 
+@sampled("target")
 @pytest.mark.parametrize("spec", specs("wrong", "ensure/wrong"))
 @pytest.mark.parametrize("target", RUNNABLE)
-def test_a_wrong_kernel_never_passes(spec, target):
-    assert_never_passes(spec, target)
+def test_a_wrong_kernel_never_passes(spec, target, request):
+    assert_never_passes(spec, target, run_of_selected(request, target))
 
 
 @pytest.mark.parametrize("target", RUNNABLE)

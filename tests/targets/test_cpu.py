@@ -12,6 +12,7 @@ import pytest
 from building import TARGETS, source_of
 from commands import verify, write_spec
 from numpy.testing import assert_array_equal
+from tiers import sampled
 from toolchains import PROGRAMS, ROOT, needs
 
 import cubebuild
@@ -113,6 +114,7 @@ def sources(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
+@sampled()
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_files_build_without_a_warning(compiler, sources, tmp_path):
     done = subprocess.run([compiler, *STRICT, "-S", *sources], cwd=tmp_path, capture_output=True, text=True)

@@ -3,6 +3,7 @@
 import pytest
 from commands import cubebuild, write_spec
 from machine_code import machine_code
+from tiers import sampled
 from toolchains import needs
 
 # `later` is associative and not commutative, so only the units' own order gives the right result.
@@ -70,6 +71,7 @@ def on(*targets):
     return [pytest.param(each, marks=needs(each)) if each != "sim" else each for each in targets]
 
 
+@sampled()
 @pytest.mark.parametrize("target", on("sim", "hip", "opencl", "wgsl"))
 def test_values_are_combined_in_order_in_loops_and_with_partial_planes(tmp_path, target):
     units = [] if target == "sim" else ["--set", "UNITS=45"]

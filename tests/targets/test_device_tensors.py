@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from device_kernels import TARGETS, numbers, refused
 from numpy.testing import assert_array_equal
+from tiers import slow
 from toolchains import driver_environment, needs
 
 import cubebuild
@@ -217,6 +218,7 @@ def test_a_loop_that_the_driver_cuts_short_spoils_what_depends_on_it(load, targe
         assert x.numpy() == twin.numpy() == right
 
 
+@slow
 @needs("system-mesa")
 def test_that_holds_on_the_driver_which_does_cut_loops_short():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "spoils_what_depends"]

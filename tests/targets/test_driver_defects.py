@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from commands import RUNNABLE, verify, write_spec
 from commands import cubebuild as command
+from tiers import sampled
 from toolchains import ROOT, driver_environment, needs
 
 import cubebuild
@@ -70,6 +71,7 @@ def outcomes(spec, target, inputs, environment={}):  # noqa: B006
     return json.loads(done.stdout)
 
 
+@sampled()
 @needs("system-mesa")
 @pytest.mark.parametrize("target", PROBED)
 def test_a_call_is_right_or_refused_where_loops_are_cut_short(target, tmp_path):
@@ -79,6 +81,7 @@ def test_a_call_is_right_or_refused_where_loops_are_cut_short(target, tmp_path):
         assert outcome == [length] * 2 or (length > 60_000 and "loops for too long" in outcome)
 
 
+@sampled()
 @needs("system-mesa")
 @pytest.mark.parametrize("target", PROBED)
 def test_verify_does_not_blame_a_kernel_for_a_loop_that_is_cut_short(target, tmp_path, monkeypatch):
@@ -104,6 +107,7 @@ def with_array(folder, units, items):
     return write_spec(folder, spec)
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_the_largest_private_array_is_refused(target, tmp_path):
     if discover(target)[0].info.is_gpu:
@@ -112,6 +116,7 @@ def test_the_largest_private_array_is_refused(target, tmp_path):
     assert "bytes of " in outcome and "arrays" in outcome
 
 
+@sampled()
 @needs("opencl")
 @pytest.mark.parametrize("driver", [None, "pocl-5", "intel-opencl"])
 @pytest.mark.parametrize("items", [6144, 8192], ids=["three quarters of a stack", "a whole stack"])
@@ -189,6 +194,7 @@ def test_the_remainder_of_a_line_of_f64_returns(tmp_path):
     assert [result["status"] for result in done.results] == ["pass"], done.err
 
 
+@sampled()
 @pytest.mark.parametrize("target", PROBED)
 def test_an_integer_is_rounded_on_its_way_through_a_narrower_float(target, tmp_path):
     text = """

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from commands import RUNNABLE, verdicts, verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 DTYPES = {
@@ -129,11 +130,13 @@ def assert_passes(done):
     assert [status for status, _ in verdicts(done.results or ())] in (["pass"], ["pass", "pass"]), done.err
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_conversions_are_those_of_ml_dtypes(spec, target):
     assert_passes(verify(spec, "-t", target, "--set", "L=4"))
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "architecture", "lanes"),
     [

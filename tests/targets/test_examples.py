@@ -8,6 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from commands import cubebuild
+from tiers import slow
 from toolchains import ROOT, needs
 
 
@@ -27,6 +28,7 @@ def configure(source, build, *options):
     run("cmake", "-S", source, "-B", build, "-G", "Ninja", f"-Dcubebuild_DIR={ROOT / 'cmake'}", *options)
 
 
+@slow
 @needs("cmake", "cc", "glslang", "opencl", "opencl-headers", "vulkan", "vulkan-headers")
 def test_the_cmake_project_runs_and_follows_its_spec(examples, tmp_path):
     build, spec = tmp_path / "build", examples / "specs/normalise.yaml"
@@ -40,6 +42,7 @@ def test_the_cmake_project_runs_and_follows_its_spec(examples, tmp_path):
     assert run(build / "on_cpu") == run(build / "on_vulkan") == "-2 -4 -4 -8\n"
 
 
+@slow
 @needs("cmake", "cc", "nvcc")
 def test_checked_in_files_for_cuda_and_the_cpu_link_into_one_program(examples, tmp_path):
     project = examples / "cmake"
@@ -72,6 +75,7 @@ def test_the_metal_library_builds_against_the_mock_headers(examples, tmp_path):
     assert {"metal_normalise", "cubebuild_metal_encode"} <= set(defined)
 
 
+@slow
 @needs("chromium")
 def test_the_page_computes_in_a_browser(examples):
     from playwright.sync_api import expect, sync_playwright

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from commands import RUNNABLE
+from tiers import sampled
 from toolchains import ROOT, needs
 
 IN_THE_PROCESS = {"sim", "cpu", "cuda", "hip", "metal"}  # the last three by emulation
@@ -16,6 +17,7 @@ def printed(*arguments):
     return done.stdout.splitlines()
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_a_child_is_served_or_refused(target):
     outcome = "right" if target in IN_THE_PROCESS else "refused"
@@ -35,6 +37,7 @@ STARTS = {
 }
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in STARTS])
 def test_a_runtime_that_the_program_itself_started_before_the_fork(target):
     script = f"""

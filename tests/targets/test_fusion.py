@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import random_graphs
 from commands import RUNNABLE, cubebuild, verify, write_spec
+from tiers import sampled, slow
 from toolchains import ROOT, needs
 
 from cubebuild import load
@@ -17,10 +18,12 @@ def assert_all_pass(done):
     assert {result["status"] for result in done.results} == {"pass"}
 
 
+@slow
 def test_every_strategy_on_the_simulator():
     assert_all_pass(verify(CONFORMANCE, CORNERS, "-t", "sim", *ONE_TUNING, "--set=T=f16"))
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_the_files_that_gen_writes(tmp_path, target):
     specs = [CONFORMANCE / f"{name}.yaml" for name in ("extremes", "variance_of_a_transpose")]
@@ -30,6 +33,7 @@ def test_the_files_that_gen_writes(tmp_path, target):
     assert_all_pass(verify(*specs, "--from", tmp_path))
 
 
+@slow
 @pytest.mark.parametrize("first", range(0, 12, 6))
 def test_random_graphs_agree_with_numpy_fused_and_unfused(tmp_path, first):
     assert sum(random_graphs.check(seed, tmp_path, "sim") for seed in range(first, first + 6)) > 50

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from deriving import derived, strategies_of
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import load
@@ -19,6 +20,7 @@ def centred(x, axis):
     return x.astype(np.float64) - x.mean(axis, np.float64, keepdims=True)
 
 
+@sampled()
 @pytest.mark.parametrize("target", on("cpu", "wgsl"))
 def test_layer_norm_of_a_constant_row_is_zero(target):
     kernel = load("layer_norm", target, variants={"T": "f32"})
@@ -27,6 +29,7 @@ def test_layer_norm_of_a_constant_row_is_zero(target):
         assert not kernel(1e-12, LEVELS * ones, ones, 0 * ones).any()
 
 
+@sampled()
 @pytest.mark.parametrize("axis", [0, 1])
 def test_every_strategy_keeps_a_small_spread_about_a_large_offset(tmp_path, axis):
     compute = f"y = x - mean(x, axis={axis}, keepdims=True)\nvariance = mean(y**2, axis={axis})"
@@ -65,6 +68,7 @@ def test_an_outlier_in_first_place_does_the_mean_no_harm(tmp_path):
     np.testing.assert_allclose(kernel(x), wanted, rtol=5e-7)
 
 
+@sampled("target")
 @pytest.mark.parametrize("target", on("cpu", "wgsl", "vulkan"))
 @pytest.mark.parametrize(("axis", "shape"), [(0, (30_000, 3)), (1, (1, 4_000_000))])
 def test_a_running_sum_does_not_drift(tmp_path, target, axis, shape):

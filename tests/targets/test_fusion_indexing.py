@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from commands import write_spec
 from deriving import derived
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild import CubebuildError, load
@@ -69,6 +70,7 @@ def test_the_simulator_reports_a_stray_index_at_its_line(tmp_path, element):
             kernel(x, integers(element, [0, stray]))
 
 
+@sampled("target")
 @pytest.mark.parametrize("target", DEVICES)
 @pytest.mark.parametrize("element", ["i8", "u32", "i64", "u64"])
 def test_a_stray_index_gives_nothing_on_a_device(tmp_path, target, element):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from commands import cubebuild
 from deriving import derived, spec_of
+from tiers import sampled
 from toolchains import needs
 
 MATRICES = {"x": "in f32[m, n]", "y": "out f32[m, n]"}
@@ -50,6 +51,7 @@ def test_rows_of_several_chunks(tmp_path, compute, target, strategy, length):
     np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)
 
 
+@sampled()
 @pytest.mark.parametrize("compute", [SOFTMAX, NORM], ids=["softmax", "norm"])
 @pytest.mark.parametrize(
     ("target", "heights"), [("sim", (7, 8, 43)), pytest.param("cpu", (7, 16, 43, LONG, 400_003), marks=needs("cpu"))]

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from building import TARGETS, source_of
 from commands import RUNNABLE, cubebuild, verify, write_spec
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild.codegen.names import Namer
@@ -30,6 +31,7 @@ def spec_of(kernel):
     )
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_they_compile_and_run(target, tmp_path):
     done = verify(write_spec(tmp_path, spec_of("ffsl")), "-t", target)

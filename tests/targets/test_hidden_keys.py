@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import load
@@ -20,6 +21,7 @@ def attend(q, k, v, seen):
     return np.array(rows)
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "strategy"),
     [

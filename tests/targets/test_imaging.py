@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage, sparse
+from tiers import slow
 from toolchains import needs
 
 import cubebuild
@@ -51,6 +52,7 @@ def test_spmv_is_scipys_product(strategy):
     np.testing.assert_allclose(got, sparse.csr_array((values, columns, starts), (len(lengths), 500)) @ x, rtol=1e-12)
 
 
+@slow
 def test_the_stencil_is_scipys_correlation_step_after_step():
     stencil = cubebuild.load("stencil", "cpu")
     weights = 0.11 * ndimage.generate_binary_structure(3, 1)

@@ -4,7 +4,11 @@ import re
 
 import pytest
 from commands import RUNNABLE, verify
+from tiers import sampled, slow
 from toolchains import ROOT
+
+from cubebuild.project.compile import load_spec
+from cubebuild.spec.variants import expand
 
 # Those with one strategy. The others take too long to compile for every target.
 SAMPLE = [
@@ -17,6 +21,7 @@ ONE_VARIANT += " W=bf16 FORMAT=Q4_K"
 ONE_TUNING = "VECTOR_LANES=8 HEIGHT=48 SCHEME=offset CHUNKS=1"
 OTHER_TYPES = {"scan": "T=u32", "matmul": "T=f32", "attention": "T=f32"}  # in f32 there are no tensor cores
 OTHER_TYPES |= {"select": "T=f32", "sparse": "T=f32"}
+SHIPPED = sorted((ROOT / "specs/kernels").glob("*/*.yaml"))
 FAMILIES = sorted(path.name for path in (ROOT / "specs/kernels").iterdir())
 
 
@@ -25,22 +30,36 @@ def assert_all_pass(done):
     assert {result["status"] for result in done.results} == {"pass"}
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_the_language(target):
     assert_all_pass(verify(ROOT / "tests/specs/language", "-t", target))
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_planes_atomics_and_barriers(target):
     assert_all_pass(verify(ROOT / "tests/specs/cooperation", "-t", target))
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_atomics_on_floats_and_64_bits(target):
     done = verify(ROOT / "tests/specs/atomics", "-t", target)
     assert {result["status"] for result in done.results} == {"pass", *["unsupported"] * (target == "metal")}, done.err
 
 
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
+def test_one_test_of_each_shipped_kernel_on_the_simulator(path):
+    spec = load_spec(path)
+    variants = expand(spec)
+    general = next(each for each in variants if each.strategy.name == variants[-1].strategy.name)
+    pins = [f"--set={name}={value}" for name, value in general.pins.items()]
+    runs = (verify(path, "-t", "sim", "-k", test.name, *pins) for test in spec.tests)
+    assert_all_pass(next(done for done in runs if "no kernel or test matches" not in done.err))
+
+
+@slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_one_variant_of_each_shipped_kernel_on_the_simulator(family):
     specs = sorted((ROOT / "specs/kernels" / family).glob("*.yaml"))
@@ -52,6 +71,7 @@ def test_one_variant_of_each_shipped_kernel_on_the_simulator(family):
     assert {result["kernel"] for result in done.results} == {spec.stem for spec in specs}
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("spec", "strategies", "test"),
     [

@@ -2,11 +2,13 @@
 
 import pytest
 from commands import RUNNABLE, cubebuild, verify
+from tiers import sampled
 from toolchains import ROOT, needs
 
 SPEC = ROOT / "tests/specs/fences/last_cube.yaml"
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_the_last_cube_sees_what_the_others_wrote(target):
     results = verify(SPEC, "-t", target, "-j1", "--set", "T=u8").results

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from commands import cubebuild, verdicts, verify, write_spec
 from test_launchers import Status, c_library, run
+from tiers import sampled
 from toolchains import ROOT, dawn_folder, needs
 
 from cubebuild import load
@@ -103,6 +104,7 @@ def queue():
     return discover("opencl")[0].queue
 
 
+@sampled()
 @needs("cc")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
 @pytest.mark.parametrize("processor", ["x86-64", "native"])

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import load
@@ -25,6 +26,7 @@ def assert_close(got, wanted):
     np.testing.assert_allclose(got, np.broadcast_to(wanted, got.shape), rtol=5e-6)
 
 
+@sampled()
 @needs("cpu")
 @pytest.mark.parametrize(("strategy", "n"), [("serial", 16383), ("chunks", 1 << 24), ("tiles", 1 << 22)])
 def test_prefix_sum(strategy, n):

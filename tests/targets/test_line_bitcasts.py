@@ -4,6 +4,7 @@ import platform
 
 import pytest
 from commands import cubebuild, write_spec
+from tiers import sampled
 from toolchains import needs
 
 SPEC = """
@@ -40,6 +41,7 @@ SPEC = """
 """
 
 
+@sampled()
 @needs("cpu")
 @pytest.mark.parametrize("options", ["", *["-march=x86-64"] * (platform.machine() == "x86_64")])
 def test_bytes_keep_their_order_in_any_lanes(tmp_path, monkeypatch, options):

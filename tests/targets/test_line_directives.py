@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import contents, cubebuild, verify, write_spec
+from tiers import sampled
 from toolchains import needs
 
 NAME = 'specs/é "a" \\b??/k.yaml'
@@ -69,6 +70,7 @@ def test_nvrtc_puts_the_spec_in_its_line_table(tmp_path, monkeypatch):
     assert line_table("k.cubin")["k.yaml"] >= {10, 14, 17}
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in ("opencl", "metal")])
 def test_the_sources_still_run(target, tmp_path, monkeypatch):
     assert verify("--from", generate(tmp_path, monkeypatch, target), "-t", target).status == 0

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import gguf
 import numpy as np
 import pytest
+from tiers import sampled, slow
 from toolchains import ROOT, needs
 
 PROMPT = [3, 36, 0, 17, 17, 8, 21]
@@ -94,6 +95,7 @@ def run(example, monkeypatch, *words):
     example.run.main()
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in ("cpu", "wgsl")])
 def test_the_logits_in_f32(example, tmp_path, target):
     weights = write_model(tmp_path / "tiny.gguf")
@@ -101,6 +103,7 @@ def test_the_logits_in_f32(example, tmp_path, target):
     np.testing.assert_allclose(got, reference_logits(weights, PROMPT), atol=1e-4)
 
 
+@slow
 @needs("cpu")
 def test_mixed_types_with_a_tied_output(example, tmp_path):
     types = {"token_embd": "Q8_0", "blk.0.attn_v": "Q8_0", "blk.1.ffn_up": "BF16", "blk.1.attn_k": "BF16"}

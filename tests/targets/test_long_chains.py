@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 from commands import RUNNABLE, cubebuild, write_spec
+from tiers import sampled
 
 from cubebuild.ir import walk
 from cubebuild.ir.serialize import from_json, to_json
@@ -74,6 +75,7 @@ def test_a_long_chain_is_right_and_shallow(tmp_path, name):
     assert not any(walk.is_deeper_than(part, 36) for each in walk.statements(body) for part in walk.parts(each))
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_every_target_takes_a_long_match(tmp_path, target):
     done = cubebuild("verify", write_spec(tmp_path, spec_with(*CHAINS["match"])), "-t", target)

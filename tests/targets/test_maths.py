@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from tiers import sampled
 from toolchains import ROOT, needs
 
 _script = importlib.util.spec_from_file_location("accuracy", ROOT / "benchmarks" / "accuracy.py")
@@ -68,6 +69,7 @@ def describe(name, wrong, x, y, got, want):
     }
 
 
+@sampled()
 def test_errors_are_small_everywhere(kernel):
     samples, wanted = dense(kernel.element)
     problems = set()

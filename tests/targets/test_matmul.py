@@ -5,6 +5,7 @@ import pytest
 from building import TARGETS
 from commands import verify
 from machine_code import machine_code
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild import load
@@ -17,6 +18,7 @@ def test_the_schedulers_give_the_values_that_cubecl_does():
     assert {result["status"] for result in done.results} == {"pass"}, done.err
 
 
+@sampled()
 @needs("cuda", "cuobjdump")
 @pytest.mark.parametrize("strategy", ["double_buffered", "tiled"])
 def test_tiles_move_128_bits_at_a_time_and_nothing_spills(strategy):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from building import TARGETS, program_of
 from commands import verdicts, verify, write_spec
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import load
@@ -81,6 +82,7 @@ HALVES = """
 """
 
 
+@sampled()
 @pytest.mark.parametrize("target", SHADERS)
 def test_runs_at_any_place_spare_their_neighbours(tmp_path, target):
     specs = [write_spec(tmp_path, RUNS, "runs.yaml"), write_spec(tmp_path, ROWS, "rows.yaml")]

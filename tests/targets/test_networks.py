@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+from tiers import slow
 from toolchains import ROOT, needs
 
 from cubebuild import CubebuildError, load
@@ -32,6 +33,7 @@ def test_a_grouped_convolution_with_several_panels_of_filters():
     np.testing.assert_array_equal(got, wanted)
 
 
+@slow
 def test_attention_needs_no_memory_but_its_arguments_unless_it_splits_keys():
     programs = [program for _, program in compile_spec(ATTENTION, {"T": ["f16"]}).programs]
     assert [program.strategy for program in programs if program.signature.temporaries] == ["split_keys"]

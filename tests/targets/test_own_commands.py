@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import cubebuild, verdicts, verify, write_spec
+from tiers import slow
 from toolchains import needs
 
 import cubebuild as package
@@ -41,6 +42,7 @@ def project(tmp_path, monkeypatch):
     write_spec("specs", SPEC)
 
 
+@slow
 def test_a_bare_verify_runs_only_the_files_target_and_stress_finds_a_rare_fault():
     done = verify("--html", "page.html")
     assert (done.status, verdicts(done.results)) == (0, [PASS] * 2)
@@ -60,6 +62,7 @@ def test_a_compilers_error_is_at_the_users_own_line(monkeypatch):
     assert "::error file=scale.cl,line=4," in done.out
 
 
+@slow
 def test_files_and_bodies_take_turns_also_from_a_folder():
     text = """
         kernel: steps

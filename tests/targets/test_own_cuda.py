@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import verdicts, verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild.ir.sources import OwnSource, SourceFile
@@ -41,6 +42,7 @@ def run(kernel, dtype, units, *values):
     return storage.view(dtype)[0]
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("runner", "file", "entry"),
     [

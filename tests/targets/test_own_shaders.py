@@ -2,6 +2,7 @@
 
 import pytest
 from own_files import Case, check, results_of, write_case
+from tiers import sampled
 from toolchains import driver_environment, needs
 
 from cubebuild.ir.sources import SourceFile
@@ -209,6 +210,7 @@ def test_the_kernels_of_a_file_are_listed(tmp_path):
     assert (kernel.entry, kernel.cube_dim, kernel.span.line) == ("main", None, 4)
 
 
+@sampled()
 @needs("system-mesa")
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in ("vulkan", "wgsl")])
 def test_a_loop_that_is_cut_short_gives_no_verdict(target, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import sys
 import numpy
 import pytest
 from commands import cubebuild, verify, write_spec
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild.tables.registry import Targets
@@ -74,6 +75,7 @@ def formatted():
     ]
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in ("sim", "opencl", "cpu", "cuda")])
 def test_format_specifications_mean_the_same_everywhere(target, tmp_path):
     tests = "    tests: [{name: t, inputs: {x: [1, 2.5]}, expect: {y: [0.8333333, 0.8333333]}}]\n"

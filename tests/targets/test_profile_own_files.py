@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 from commands import cubebuild
+from tiers import sampled
 from toolchains import ROOT, needs
 
 FOLDER = ROOT / "tests/specs/profiled"
 
 
+@sampled()
 @pytest.mark.parametrize(
     "architecture",
     [pytest.param("sm_90", marks=needs("cuda")), pytest.param("gfx942", marks=needs("hip"))],

@@ -4,6 +4,7 @@ import gguf
 import ml_dtypes
 import numpy as np
 import pytest
+from tiers import sampled
 from toolchains import needs
 
 import cubebuild
@@ -30,6 +31,7 @@ def random_blocks(kind, rows, count):
     return blocks
 
 
+@sampled()
 @pytest.mark.parametrize("name", ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"])
 @needs("cpu")
 def test_interleaved_blocks_hold_the_weights_that_gguf_reads(name):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from commands import RUNNABLE, verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 import cubebuild
@@ -36,6 +37,7 @@ def test_the_library_gives_the_published_answers_and_is_accurate_for_rare_words(
     assert (done.status, [result["status"] for result in done.results]) == (0, ["pass"] * 4), done.err
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_normal_values_have_the_simulators_bits(tmp_path, target):
     """The other distributions are exact, so their own tests show this."""

@@ -12,6 +12,7 @@ from commands import cubebuild, write_spec
 from test_launchers import HERE, STRICT, Status, c_library, check_hip, run
 from test_vulkan_launcher import LAYERS
 from through_launchers import trials_of
+from tiers import sampled, slow
 from toolchains import ROOT, dawn_folder, needs, require
 
 SPECS = [ROOT / f"tests/specs/launches/{name}.yaml" for name in ("advance", "in_place", "halving", "counted")]
@@ -140,6 +141,7 @@ def on_wgsl(generated, calls):
     return [each if isinstance(each, str) else bytes(each) for each in outcomes]
 
 
+@sampled()
 @pytest.mark.parametrize("host", [on_cpu, on_opencl, on_vulkan, on_wgsl])
 def test_outputs_are_right_and_nothing_else_changes(generated, calls, host):
     for call, outcome in zip(calls, host(generated, calls), strict=True):
@@ -168,6 +170,7 @@ def test_cuda_against_a_mock_runtime(generated, tmp_path):
     assert [" ".join(line.split()[:2]) for line in log()[7:11]] == wanted
 
 
+@slow
 @needs("clang", "hip-headers")
 def test_hip_compiles_with_a_repeat_and_an_indirect_grid(generated):
     check_hip(generated / "hip/advance.host.hip", generated / "hip/counted.host.hip")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from commands import cubebuild as command
 from commands import verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 import cubebuild
@@ -21,6 +22,7 @@ def advanced(steps):
     return np.roll(X, -steps) + steps * (steps - 1) // 2
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *DEVICES, *EMULATED])
 def test_the_specs_pass(target):
     """What is the same on every target runs on only some."""
@@ -89,6 +91,7 @@ OWN = {
 }
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in OWN])
 def test_an_own_file_repeats_on_an_indirect_grid(tmp_path, target):
     suffix = {"opencl": "cl", "cuda": "cu"}.get(target, target)

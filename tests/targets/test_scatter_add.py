@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from commands import RUNNABLE
 from numpy_cases import SCATTERED, check_scatters, scattering
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import CubebuildError
@@ -13,6 +14,7 @@ def test_each_kind_of_type(tmp_path):
     check_scatters(tmp_path, SCATTERED, "sim")
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_each_target(tmp_path, target):
     """tests/campaigns/numpy_kernels.py has every kind of type on each."""

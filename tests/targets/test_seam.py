@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import ADD, cubebuild, verify, write_spec
+from tiers import sampled, slow
 from toolchains import needs
 
 SEAM = Path(__file__).parent.parent / "specs/seam.yaml"
 COLUMNS = [15, 16, 31, 32, 47, 48, 63, 64]
 
 
+@slow
 @needs("cpu")
 @needs("chromium")
 def test_the_picture_shows_the_seam_in_light_and_in_dark(tmp_path):
@@ -52,6 +54,7 @@ def test_a_fault_of_the_source_alone_is_told_from_one_of_the_body(tmp_path):
     assert "right, so look at the generated code and the device too" in done.err
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in ("cpu", "wgsl")])
 def test_a_temporary_comes_back_from_the_device(target, tmp_path):
     spec = """

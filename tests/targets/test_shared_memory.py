@@ -5,6 +5,7 @@ import json
 import pytest
 from building import TARGETS, program_of
 from commands import RUNNABLE, cubebuild, verdicts, verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild.codegen.generate import generate
@@ -27,6 +28,7 @@ tests: [{}]
 """
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_a_swizzle_changes_no_result(target):
     assert {each["status"] for each in verify(SWIZZLED, "-t", target).results} == {"pass"}

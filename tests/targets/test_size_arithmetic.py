@@ -2,6 +2,7 @@
 
 import pytest
 from commands import RUNNABLE, cubebuild, verify, write_spec
+from tiers import sampled
 
 SPEC = """
     kernel: divide
@@ -45,6 +46,7 @@ def edges(divisor):
     return [min(max(each + step, 0), 2**32 - 1) for each in near for step in (-1, 0, 1)]
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_at_the_edges(tmp_path, target):
     tests = [f"{{inputs: {{d: {d}, a: {edges(d)[:length]}}}}}" for d in DIVISORS for length in (16, 18)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from commands import cubebuild, verify, write_spec
 from deriving import derived, spec_of, strategies_of
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import load
@@ -20,6 +21,7 @@ def any_bits(dtype, shape):
     return pool.view(dtype)[random.integers(0, len(pool), shape)]
 
 
+@sampled()
 @needs("cpu")
 @pytest.mark.parametrize(
     ("strategy", "dtype", "n"),
@@ -66,6 +68,7 @@ def test_a_table_holds_what_a_dict_does(strategy):
     assert values.tolist() == [wanted.get(key, 0) for key in asked.tolist()]
 
 
+@sampled()
 @needs("cpu")
 @pytest.mark.parametrize(
     ("strategy", "shape"),

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from commands import RUNNABLE, cubebuild, verify, write_spec
+from tiers import sampled, slow
 from toolchains import ROOT, needs
 
 from cubebuild import load
@@ -71,6 +72,7 @@ def files(folder, target):
     return [(each["file"], each["strategy"], each["when"]) for each in ranked]
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_every_strategy_and_tune_value_is_verified(target):
     done = verify(TOTAL, "-t", target, "--set", "T=f16")
@@ -147,6 +149,7 @@ def test_gen_writes_the_defaults_and_gives_the_last_resort_the_plain_name(tmp_pa
     assert [name for name, _, _ in files(out, "cuda")] == ["marked.cu", "marked_never.cu"]
 
 
+@slow
 @needs("opencl")
 def test_verify_from_runs_what_was_written_and_misses_a_default(tmp_path):
     cubebuild("gen", TOTAL, "-t", "opencl", "-o", tmp_path)

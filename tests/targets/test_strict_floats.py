@@ -10,6 +10,7 @@ from building import source_of
 from commands import write_spec
 from machine_code import machine_code
 from numpy.testing import assert_array_equal
+from tiers import sampled
 from toolchains import PROGRAMS, ROOT, needs
 
 import cubebuild
@@ -36,6 +37,7 @@ def check_error_terms(kernel, T):
         assert_array_equal(unfused, c + a * b)
 
 
+@sampled()
 @pytest.mark.parametrize(("target", "T"), CASES)
 def test_error_terms_are_exact(target, T):
     check_error_terms(cubebuild.load(SPEC, target, variants={"T": T}), T)

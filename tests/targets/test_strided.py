@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from commands import RUNNABLE, cubebuild, verify, write_spec
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import CubebuildError, load
@@ -35,6 +36,7 @@ VIEWS = {
 }
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", *RUNNABLE])
 def test_verify_runs_them_dense_and_scattered(tmp_path, target):
     done = verify(write_spec(tmp_path, DOUBLE), "-t", target)

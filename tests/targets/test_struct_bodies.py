@@ -11,6 +11,7 @@ from building import TARGETS
 from commands import write_spec
 from handmade import GUARD, guarded, run_guarded
 from lowering import architecture
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild.arrays import convert, dtype_of, field_of
@@ -299,6 +300,7 @@ def test_on_the_simulator():
     check(tuple(CASES), run)
 
 
+@sampled()
 @pytest.mark.parametrize(("name", "form"), [pytest.param(*each, marks=needs(each[0])) for each in FORMS])
 def test_on_a_target(name, form):
     target = architecture(name, form) if form else TARGETS.get(name)

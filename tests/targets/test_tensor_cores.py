@@ -6,6 +6,7 @@ import pytest
 from building import TARGETS, program_of
 from commands import RUNNABLE, cubebuild, verdicts, verify, write_spec
 from machine_code import machine_code
+from tiers import sampled, slow
 from toolchains import ROOT, needs
 
 from cubebuild.build.manifest import read_manifest
@@ -31,6 +32,7 @@ def on(target, *values):
     return pytest.param(target, *values, marks=needs(target))
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_fragments_a_mapped_copy_and_native_text_pass_everywhere(target):
     names = ("product", "elements", "mapped_copy", "native")
@@ -53,10 +55,12 @@ def test_native_text_that_cannot_be_emulated_is_only_compiled():
     assert "shf_l_wrap" in done.results[0]["message"]
 
 
+@slow
 def test_every_spec_passes_in_the_simulator():
     assert set(verdicts(verify(SPECS, "-t", "sim").results)) == {("pass", "simulated")}
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "architecture", "names"),
     [
@@ -74,6 +78,7 @@ def test_the_native_text_is_executed(target, architecture, names):
     assert set(verdicts(done.results)) == {("pass", "emulated")}, done.err
 
 
+@sampled()
 @needs("cuda")
 @pytest.mark.parametrize(
     ("name", "old", "new"),
@@ -112,6 +117,7 @@ def test_gfx942_machine_code_has_mfma(tmp_path):
     assert b"v_mfma_f32_16x16x16_f16" in subprocess.check_output(["llvm-objdump-19", "-d", tmp_path / "product.co"])
 
 
+@sampled()
 @needs("cuda", "cuobjdump")
 @pytest.mark.parametrize(
     ("pins", "load"),
@@ -127,6 +133,7 @@ def test_the_matmul_has_hmma_wide_loads_and_no_spills(pins, load):
     assert not code.spills
 
 
+@sampled()
 @needs("cuda", "cuobjdump")
 @pytest.mark.parametrize(
     ("name", "pins"), [("matmul", {"T": "bf16", "LOADS": "chunks"}), ("linear", {"T": "f16", "activation": "relu"})]
@@ -147,6 +154,7 @@ def test_the_convolution_never_divides_in_its_main_loop():
     assert not code.spills
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "architecture"),
     [pytest.param("cuda", "sm_90", marks=needs("cuda")), pytest.param("hip", "gfx942", marks=needs("hip"))],
@@ -168,6 +176,7 @@ def test_windows_take_wide_indices(name, tmp_path):
     assert done.status == 0, done.err
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["sim", on("cuda")])
 def test_a_derived_product_copies_factors_that_are_stored(target):
     native = ["--arch", "sm_80", "--device", "cuda:emulate"] * (target == "cuda")

@@ -8,6 +8,7 @@ import pytest
 from building import TARGETS, program_of, source_of
 from commands import cubebuild, verify, write_spec
 from machine_code import machine_code
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild import load
@@ -44,6 +45,7 @@ SAMPLE = [
 ]
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("target", "name", "pins"), [pytest.param(*row, marks=needs(row[0]), id="-".join(row[:2])) for row in SAMPLE]
 )
@@ -51,6 +53,7 @@ def test_a_sample_of_them_on_a_target(target, name, pins):
     assert statuses(verify(SPECS / f"{name}.yaml", "-t", target, *pins)) == {"pass"}
 
 
+@sampled()
 @pytest.mark.parametrize("target", [pytest.param(name, marks=needs(name)) for name in CUBECL])
 def test_each_type_of_cubecl_has_a_spelling_that_the_compiler_accepts(tmp_path, target):
     """As a scalar, a line, a tensor, an array and a shared array; with an atomic, and a struct of sizes."""

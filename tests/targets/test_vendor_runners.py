@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from handmade import ENTRY, GUARD, LAYOUT, guarded, run_guarded, scale
 from numpy.testing import assert_array_equal
+from tiers import sampled
 from toolchains import ROOT, needs, require
 
 import cubebuild
@@ -350,6 +351,7 @@ tests: [{sizes: {n: 7}}]
 """
 
 
+@sampled()
 @pytest.mark.parametrize("runner", ["cuda", "hip"])
 def test_a_gpu_is_given_a_user_s_own_kernel_with_its_parameters(runner, tmp_path):
     """The mock computes every element from the arguments that it gets, as the file's own kernel would not."""

@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 from building import source_of
 from commands import write_spec
+from tiers import sampled
 from toolchains import PROGRAMS, ROOT, needs, require
 
 pytestmark = [needs("cpu"), pytest.mark.skipif(os.uname().machine != "x86_64", reason="it builds for x86 processors")]
@@ -62,6 +63,7 @@ def inner_loop(assembly):
     return max(([line for line in lines[a:b] if line[0] != "."] for a, b in inner), key=len)
 
 
+@sampled()
 @pytest.mark.parametrize("processor", REGISTER_BYTES)
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_wide_line_takes_no_more_instructions_a_lane(compiler, processor, tmp_path):
@@ -159,6 +161,7 @@ def run_with(compiler, processor, script, *arguments):
     assert done.returncode == 0, done.stderr
 
 
+@sampled()
 @pytest.mark.parametrize("processor", ["x86-64", "native"])
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_parts_that_depend_on_each_other_have_the_whole_lines_values(compiler, processor, tmp_path):
@@ -195,6 +198,7 @@ for lanes in (1, 4, 16):
 """
 
 
+@sampled()
 @pytest.mark.parametrize("processor", ["x86-64", "native"])
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_halves_convert_exactly_with_or_without_a_type_or_an_instruction(compiler, processor, tmp_path):
@@ -202,6 +206,7 @@ def test_halves_convert_exactly_with_or_without_a_type_or_an_instruction(compile
     run_with(compiler, processor, EVERY_HALF, write_spec(tmp_path, HALVES))
 
 
+@sampled()
 @needs("g++-11")
 @pytest.mark.parametrize("target", ["cuda", "hip", "metal"])
 def test_gcc_11_builds_the_emulators_with_halves(target):

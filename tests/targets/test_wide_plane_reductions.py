@@ -2,6 +2,7 @@
 
 import pytest
 from commands import verify, write_spec
+from tiers import sampled
 from toolchains import require
 
 SPEC = """
@@ -22,6 +23,7 @@ SPEC = """
 """
 
 
+@sampled()
 @pytest.mark.parametrize("target", ["vulkan", "metal"])
 def test_a_reduction_of_64_bits_over_full_planes(tmp_path, target):
     require(target)

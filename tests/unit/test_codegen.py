@@ -8,6 +8,7 @@ import re
 
 import pytest
 from building import TARGETS, program_of, source_of
+from tiers import sampled
 from toolchains import ROOT
 
 from cubebuild.cli.options import read_pins
@@ -148,6 +149,7 @@ def test_a_folded_launch_covers_the_grid_within_the_limits(cubes):
     assert cubes <= x * y * z < cubes + y * z
 
 
+@sampled()
 @pytest.mark.parametrize("kernel", ["matmul/matmul", "attention/attention"])
 def test_a_header_says_when_the_file_has_no_tensor_cores(kernel):
     pins = read_pins(["T=f16", "strategy=tensor_cores"])

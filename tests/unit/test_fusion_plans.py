@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from commands import contents, cubebuild, verify, write_spec
+from tiers import slow
 from toolchains import ROOT
 
 from cubebuild import CubebuildError, load
@@ -155,6 +156,7 @@ def test_plan_explains(tmp_path):
     assert ["fused", "2", "launches", str(4 * (4 * 2 * 3 + 3 * 3))] in [line.split()[:4] for line in second.split("\n")]
 
 
+@slow
 def test_a_saved_plan_generates_the_same_files_in_another_process(tmp_path):
     spec = spec_for(tmp_path, "h = cumsum(x[::-1], axis=1); y = h[at] / sum(h.reshape(-1))", "variants:\n  V: [1, 2]\n")
     saved = tmp_path / "plan.json"
