@@ -44,8 +44,8 @@ def table(rows: Sequence[Sequence[str]], numbers: Container[int] = ()) -> str:
 def explained(problem: Exception) -> str:
     if isinstance(problem, SpecError):
         return str(problem)
-    if isinstance(problem, CubebuildError):
-        return f"error: {problem}"
+    if isinstance(problem, CubebuildError):  # a compiler's own message has the word already
+        return str(problem) if ": error: " in str(problem).partition("\n")[0] else f"error: {problem}"
     if isinstance(problem, OSError):
         if problem.filename:
             return f"error: {problem.filename}: {problem.strerror}"

@@ -7,6 +7,7 @@ from functools import partial
 
 from cubebuild.frontend import attributes, calls, merge_variables, names, operands, overloads, records, views
 from cubebuild.frontend.builtins import clusters, intrinsics
+from cubebuild.frontend.foreign_names import translation
 from cubebuild.frontend.modules import Definition, SourceModule, shipped_library_with
 from cubebuild.frontend.state import Frame, Lowering, Namespace
 from cubebuild.frontend.values import (
@@ -288,9 +289,8 @@ def _item(cx: Lowering, items: Items, key: Value, node: ast.Subscript) -> Value:
 
 
 def _suggest(name: str, known: set[str]) -> str:
-    spelt_otherwise = {"true": "True", "false": "False", "double": "f64", "half": "f16"}
-    if name in spelt_otherwise:
-        return f"did you mean `{spelt_otherwise[name]}`?"
+    if help := translation(name):
+        return help
     if library := shipped_library_with(name):
         return f"the shipped library `{library}` has it: add that to `use`"
     return did_you_mean(name, known)

@@ -8,7 +8,7 @@ from cubebuild.frontend import assertions, assignments, comments, expressions, l
 from cubebuild.frontend.binders import bound_names
 from cubebuild.frontend.branches import Chain
 from cubebuild.frontend.state import MOST_EXITS, AlreadyReported, Lowering, NeedsInlining, Unknown
-from cubebuild.frontend.values import Object, Operand, Value, is_compile_time
+from cubebuild.frontend.values import Intrinsic, Object, Operand, Routine, Value, is_compile_time
 from cubebuild.ir.exits import remove_exits
 from cubebuild.ir.nodes import Assign, Block, Call, Expr, Return
 from cubebuild.ir.types import CONDITION
@@ -108,7 +108,8 @@ def _statement(cx: Lowering, node: ast.stmt, chain: Chain | None) -> None:
                 cx.let("unused", unused, cx.span(value))  # it may be called for its assertions alone
             if not isinstance(value, ast.Call | ast.IfExp | ast.BoolOp):
                 is_comparison = isinstance(value, ast.Compare) and isinstance(value.ops[0], ast.Eq)
-                raise cx.error("this value is never used", value, "did you mean `=`?" if is_comparison else "")
+                call = f"to call it, write `{ast.unparse(value)}()`" * isinstance(unused, Intrinsic | Routine)
+                raise cx.error("this value is never used", value, "did you mean `=`?" if is_comparison else call)
         case ast.Assert():
             assertions.lower(cx, node)
         case _:

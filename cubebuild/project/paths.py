@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cubebuild.spec.reading.discovery import discover
 from cubebuild.support.diagnostics import CubebuildError
-from cubebuild.support.phrases import suggestion
+from cubebuild.support.phrases import listed, suggestion
 from cubebuild.support.resources import TARGETS, tables_in
 
 Pins = Mapping[str, Sequence[str]]
@@ -46,5 +46,7 @@ def chosen_targets(asked: Sequence[str], known: Sequence[str]) -> list[str]:
     names = list(dict.fromkeys(name.strip() for option in asked for name in option.split(",")))
     for name in names:
         if name not in known:
-            raise CubebuildError(f"unknown target `{name}`; {suggestion(name, known, 'targets')}")
+            # `gpu` is no slip for `cpu`.
+            hint = f"the targets are {listed(known)}" if name == "gpu" else suggestion(name, known, "targets")
+            raise CubebuildError(f"unknown target `{name}`; {hint}")
     return names

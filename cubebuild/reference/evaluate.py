@@ -32,6 +32,8 @@ from cubebuild.support.diagnostics import error
 
 V = TypeVar("V")
 
+_INDICES = "if the indices are an input, say which are valid, as in `ranges: {labels: [0, n - 1]}`"
+
 Inputs = Callable[[str], Array]  # a size or an argument by its name, widened
 # The generator and the shape for a computation's random numbers. They are asked for only if it has any.
 Randomness = Callable[[], tuple[np.random.Generator, tuple[int, ...]]]
@@ -56,7 +58,9 @@ def interpret(computation: Computation, meaning: Callable[[Step, list[V]], V]) -
                 live[number] = meaning(step, [live[operand] for operand in step.operands])
         except EvaluationError as problem:
             raise error(str(problem), span, problem.help) from None
-        except (ValueError, IndexError, OverflowError) as problem:  # NumPy's, which speak of the same operation
+        except IndexError as problem:
+            raise error(str(problem).strip(), span, _INDICES if "out of bounds" in str(problem) else "") from None
+        except (ValueError, OverflowError) as problem:  # NumPy's, which speak of the same operation
             raise error(str(problem).strip(), span) from None
         except MemoryError:
             raise error("there is not enough memory to compute this", span, "use smaller sizes") from None

@@ -244,6 +244,10 @@ class Device(ABC):
         """What a user should know before relying on this device. Finding out may run a kernel."""
         return []
 
+    def defects(self) -> list[str]:
+        """Those warnings that could explain why a right kernel fails."""
+        return self.warnings()
+
     def check_process(self) -> None:
         """In a child of the process that found it, a driver would wait for ever."""
         if not self.survives_fork and os.getpid() != self._process:

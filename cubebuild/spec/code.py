@@ -16,6 +16,20 @@ _STRING_OR_COMMENT = re.compile(
 )
 _UNFOLD = "put the code under `|`, which keeps its lines apart"
 
+# What a line that does not parse may have meant. The first that matches is taken.
+_HABITS_OF_C = {
+    r"^\s*//|/\*|;\s*//": "a comment starts with `#`",
+    r"^\s*for\s*\(.*;": "a loop is written `for i in range(start, stop, step):`",
+    r"\b__shared__\b": "a shared array is made by a call: `tile = shared(f32, 256)`",
+    r"^\s*(const|let|var|auto|u?int|unsigned|size_t|float|double|half|bool)\s+\w": "a name needs no type: `i = 0`",
+    r"[)e]\s*\{\s*$|^\s*\}": "a block starts with `:`, and is indented",
+    r"\belse\s+if\b": "`else if` is written `elif`",
+    r"&&|\|\||!(?!=)": "the logical operators are `and`, `or` and `not`",
+    r"\?": "a conditional expression is written `a if condition else b`",
+    r"\w(\+\+|--)": "write `i += 1` or `i -= 1`",
+    r"\b(\d+\.\d*f|\d+[fu])\b": "a number has no suffix; it takes the type of the other operand",
+}
+
 
 class Code:
     def __init__(self, positions: ScalarPositions, text: str, origin: tuple[int, int] = (0, 0)) -> None:
@@ -137,11 +151,7 @@ class Code:
     def _syntax_help(self, line: str, span: Span) -> str:
         if not self._positions.node.style and re.search(r"\s#\S", span.text):
             return "in an unquoted value, ` #` starts a YAML comment"
-        if re.search(r"&&|\|\||!(?!=)", line):
-            return "the logical operators are `and`, `or` and `not`"
-        if "?" in line:
-            return "a conditional expression is written `a if condition else b`"
-        return ""
+        return next((help for habit, help in _HABITS_OF_C.items() if re.search(habit, line)), "")
 
     def _in_scalar(self, number: int, column: int) -> tuple[int, int]:
         row, margin = self._origin

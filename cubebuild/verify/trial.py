@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 GUARD_BYTES = 4096  # also the alignment, which lets a device share the host's pages
 _GAP = 0xFF  # which makes every float a NaN
+_STARTS_AS_JUNK = "an `out` tensor starts unwritten; if the kernel adds to it, declare it `zeroed` or `inout`"
 
 
 class Trial(NamedTuple):
@@ -78,6 +79,12 @@ class Judged:
     def untouched(self) -> Array:
         return np.asarray(bits_of(self.array) == bits_of(self._before))
 
+    def _was_added_to(self, wrong: Array, wanted: Array) -> bool:
+        """Whether the wrong values are what adding to the poison would leave. A NaN keeps its bits through a sum."""
+        if self.array.dtype.kind in "iu":
+            return np.array_equal(self.array - self._before, wanted) and bool(np.any(wanted))
+        return bool(wrong.all() and self.untouched().all())
+
     def written_or_wanted(self) -> Array:
         """What is compared with the wanted values."""
         if not self.parameter.is_partial:
@@ -91,6 +98,8 @@ class Judged:
             if problem := mismatch(name, got, expected, bounds):
                 wrong, parameter = ~matches(got, expected.array, bounds), self.parameter
                 note = unchanged(self.array, self._before, wrong, parameter.type.element, not parameter.is_input)
+                if not (parameter.is_input or problem.help) and self._was_added_to(wrong, expected.array):
+                    problem = problem._replace(help=_STARTS_AS_JUNK)
                 yield problem.noting(note) if note else problem
             if name in self._trial.contradictions:
                 yield self._trial.contradictions[name]

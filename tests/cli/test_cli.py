@@ -90,6 +90,7 @@ def test_ir_prints_each_variant():
         ("gen -t opncl", "did you mean `opencl`?"),
         ("gen -t sim", "no sources"),
         ("gen -o specs/add.yaml/out", "specs/add.yaml/out"),
+        ("verify -t gpu", "`cuda`"),
         ("verify -t simm", "did you mean `sim`?"),
         ("verify -k nothing", "no kernel or test matches `nothing`"),
         ("verify --timeout nan", "--timeout"),

@@ -130,3 +130,21 @@ def test_no_suggestion_for_another_word(word):
 )
 def test_a_suggestion_for_a_slip(word, meant):
     assert did_you_mean(word, KNOWN) == f"did you mean `{meant}`?"
+
+
+def test_what_is_given_in_place_of_a_spec(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_spec("specs", ADD, "add.yaml")
+    write_spec(".", "__global__ void k() {}", "my k.cu")
+    assert "did you mean `specs/add.yaml`?" in cubebuild("check", "add").err
+    assert "`cubebuild adopt 'my k.cu'`" in cubebuild("check", "my k.cu").err
+
+
+def test_random_indices_that_stray_call_for_a_range(tmp_path):
+    text = """
+        kernel: pick
+        args: {x: "in f32[n]", at: "in i32[n]", y: "out f32[n]"}
+        compute: y = x[at]
+        tests: [{sizes: {n: 3}}]
+    """
+    assert "`ranges: " in verify(write_spec(tmp_path, text), "-t", "sim").err

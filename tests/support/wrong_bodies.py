@@ -129,7 +129,15 @@ BODIES = [
     ("‸atomic_add(w[0], a)", "f32"),
     ("w[0] = ‸atomic_store(w[1], 1)", "nothing|no value"),
     ("‸sync_cube(1)", "too many"),
-    ("‸sync_cube", "call|never used"),
+    ("‸sync_cube", r"write `sync_cube\(\)`"),
+    # Habits from other languages
+    ("y[‸threadIdx.x] = a", "`UNIT_POS`, or `UNIT_POS_X`"),
+    ("‸__syncthreads()", r"`sync_cube\(\)`"),
+    ("y[0] = ‸math.exp(a)", "no prefix"),
+    ("int ‸i = 0", "needs no type"),
+    ("‸// nothing", "starts with `#`"),
+    ("if (k < n) ‸{", "starts with `:`"),
+    ("y[0] = 0.‸5f", "no suffix"),
     # Python that a body does not have
     ("‸import os", "import"),
     ("‸def f():\n    pass", "functions"),

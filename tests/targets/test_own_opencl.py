@@ -148,3 +148,18 @@ def test_a_generated_file_fails_once_a_barrier_is_deleted(tmp_path):
     path.write_text(path.read_text().replace("barrier(CLK_LOCAL_MEM_FENCE);", ""))
     [result] = verify(spec, "-t", "opencl", "--from", out).results
     assert result["status"] == "fail" and result["message"].startswith(f"{path}:")
+
+
+@pytest.mark.parametrize("T", ["i32", "f32"])
+def test_adding_to_an_output_that_starts_unwritten(tmp_path, T):
+    write_spec(tmp_path, "kernel void add(global T *y) { y[get_global_id(0)] += 2; }", "add.cl")
+    text = f"""
+        kernel: add
+        variants: {{T: {T}}}
+        args: {{y: "out T[4]"}}
+        compute: y = 2
+        launch: {{cube_dim: 4, cubes: 1}}
+        sources: {{opencl: {{file: ../add.cl, params: [y], defines: [T]}}}}
+        tests: [{{name: any}}]
+    """
+    assert "declare it `zeroed`" in verify(write_spec(tmp_path / "specs", text)).out

@@ -1,5 +1,7 @@
 """NumPy's functions, slices that are assigned and `def` in `compute`: the reference against NumPy, and the errors."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from commands import verify, write_spec
@@ -10,6 +12,7 @@ from cubebuild.project.compile import load_spec
 from cubebuild.reference.analysis import ErrorAnalysis
 from cubebuild.reference.shapes import shapes_in
 from cubebuild.reference.values import widened
+from cubebuild.spec.compute.absent_functions import WRITTEN_OUT
 from cubebuild.spec.compute.parse import read_compute
 from cubebuild.spec.reading.loader import load_file
 from cubebuild.spec.signature import signature_of
@@ -171,3 +174,31 @@ def test_ranges_inputs_and_expectations_have_the_functions_too(tmp_path):
     ranges = {"x": [0, "sum(pad(ones(n), 1, constant_values=2))"]}
     path = spec_of(tmp_path, arguments, "y[:n] = x[arange(n), arange(n)]", ranges=ranges, tests=[test])
     assert verify(path, "-t", "sim").status == 0
+
+
+def _softmax(x):
+    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+MEANT = {
+    "norm": lambda x: np.linalg.norm(x, axis=-1),
+    "relu": lambda x: x * (x > 0),
+    "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
+    "silu": lambda x: x * (1 + np.tanh(x / 2)) / 2,
+    "gelu": lambda x: x * np.vectorize(NormalDist().cdf)(x),
+    "softmax": _softmax,
+    "logsumexp": lambda x: np.logaddexp.reduce(x, axis=-1),
+    "flatten": np.ravel,
+    "unsqueeze": lambda x: np.expand_dims(x, 1),
+    "expand_dims": lambda x: np.expand_dims(x, 1),
+}
+
+
+@pytest.mark.parametrize("name", WRITTEN_OUT)
+def test_what_is_offered_for_an_absent_function_gives_its_values(tmp_path, name):
+    given = {"x": np.linspace(-2, 3, 6).reshape(2, 3), "a": np.arange(3.0), "b": np.array([2.0, -1, 5])}
+    operands = (given["x"],) if "x" in WRITTEN_OUT[name] else (given["a"], given["b"])
+    wanted = (MEANT.get(name) or getattr(np, name))(*operands)
+    arguments = {k: f"in f64{list(v.shape)}" for k, v in given.items()} | {"y": f"out f64{list(wanted.shape)}"}
+    compute = WRITTEN_OUT[name] if "y = " in WRITTEN_OUT[name] else f"y = {WRITTEN_OUT[name]}"
+    np.testing.assert_allclose(estimate(*read(tmp_path, arguments, compute), given).value, wanted, rtol=1e-12)

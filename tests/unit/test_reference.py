@@ -173,6 +173,9 @@ ARGS = {"scale": "f32", "x": "in f32[m, n]", "total": "out f32[m]"}
     [
         ("total = scael", "scael", "did you mean `scale`?"),
         ("total = summ(x)", "summ", "did you mean `sum`?"),
+        ("total = amax(x)", "amax", "did you mean `max`?"),
+        ("total = x.dot(x)", "x.dot", "`a @ b`"),
+        ("total = x.exp()", "x.exp", "write `exp(x)`"),
         ("total = np.sum(x)", "np", "no prefix"),
         ("total = sum(x, 1)", "1", "keyword-only"),
         ("total = sum(x, axes=1)", "axes=1", "did you mean `axis`?"),

@@ -117,6 +117,9 @@ class _StandIn(Device):
     def warnings(self) -> list[str]:
         return list(self._warnings)
 
+    def defects(self) -> list[str]:
+        return []  # a check that is missing fails nothing
+
 
 class _CheckOnly(_StandIn):
     """There is a compiler, and nothing to run its output on."""

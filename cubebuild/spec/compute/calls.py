@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from cubebuild.ir.types import Element
 from cubebuild.spec import arithmetic
 from cubebuild.spec.compute import records
+from cubebuild.spec.compute.absent_functions import replacement
 from cubebuild.spec.compute.builder import Builder
 from cubebuild.spec.compute.computation import Cast, Constant, Draw, Elementwise, Reduction, Structure, Term
 from cubebuild.spec.compute.meanings import Evaluated, Function, Group, Record, described, items_of
@@ -25,7 +26,6 @@ _ELEMENTWISE = {name: row for name, row in OPERATIONS.items() if row.form == "la
 _DISTRIBUTIONS = ("uniform", "normal", "randint")
 _OTHERS = ("arange", "len", "bitcast", "saturate", "sort", "argsort", "fft", "ifft")
 CALLABLE = (*_ELEMENTWISE, *REDUCERS, *_OTHERS, *NUMPY_FUNCTIONS)
-_ELSEWHERE_CALLED = {"maximum": "max", "minimum": "min", "clip": "clamp", "power": "pow", "rint": "round"}
 
 
 def read_call(reader: "TermReader", node: ast.Call) -> Evaluated:
@@ -111,13 +111,10 @@ def _bound(
 
 
 def _function_help(reader: "TermReader", name: str) -> str:
-    if name in _ELSEWHERE_CALLED:
-        return f"did you mean `{_ELSEWHERE_CALLED[name]}`?"
     known = [*CALLABLE, *reader.elements, *_DISTRIBUTIONS * reader.in_test]
     known += [each for each, meaning in reader.scope.items() if isinstance(meaning, Function)]
-    return (
-        did_you_mean(name, known) or "`functions` and `use` serve only the body; `compute` can have a `def` of its own"
-    )
+    define = "write it out, or give `compute` a `def` of it; `functions` and `use` serve only the body"
+    return replacement(name) or did_you_mean(name, known) or define
 
 
 def _method(reader: "TermReader", node: ast.Call, method: ast.Attribute) -> Evaluated:
@@ -133,7 +130,12 @@ def _method(reader: "TermReader", node: ast.Call, method: ast.Attribute) -> Eval
         return _numpy_function(reader, node, method.attr, [reader.shared(tensor), *arguments])
     if method.attr != "reshape":
         known = ("reshape", *METHODS, *REDUCERS)
-        help = "cast with `f32(x)`" if method.attr == "astype" else did_you_mean(method.attr, known)
+        if method.attr in ("astype", "to", "float"):
+            help = "cast with `f32(x)`"
+        elif method.attr in CALLABLE:
+            help = f"it is a function: write `{method.attr}(x)`"
+        else:
+            help = replacement(method.attr) or did_you_mean(method.attr, known)
         raise reader.error(f"`.{method.attr}()` is not supported here", method, help)
     return Structure("reshape", (tensor, *_extents(reader, node)), reader.code.span_of(node))
 

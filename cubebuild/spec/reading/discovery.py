@@ -1,6 +1,7 @@
 """Finds spec files without reading them."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from cubebuild.support.resources import SPECS
 
 CONFIG = "cubebuild.yaml"
 SUFFIXES = (".yaml", ".yml")
+_KERNEL_SUFFIXES = (".cu", ".cuh", ".hip", ".metal", ".wgsl", ".comp", ".glsl", ".cl")
 
 
 def discover(paths: Sequence[Path]) -> list[Path]:
@@ -16,13 +18,24 @@ def discover(paths: Sequence[Path]) -> list[Path]:
     found: dict[str, Path] = {}
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
-            is_shipped = any(file.stem == str(path) for file in yaml_files(SPECS / "kernels"))
-            hint = f"; `cubebuild add {path}` copies the shipped kernel of that name" if is_shipped else ""
-            raise CubebuildError(f"there is no file or folder `{path}`{hint}")
+            raise CubebuildError(f"there is no file or folder `{path}`{_what_was_meant(path)}")
+        if path.suffix.lower() in _KERNEL_SUFFIXES and not path.is_dir():
+            raise CubebuildError(
+                f"`{path}` is not a spec; `cubebuild adopt {shlex.quote(str(path))}` writes one for it"
+            )
         for file in yaml_files(path) if path.is_dir() else [path]:
             if file.name != CONFIG:
                 found.setdefault(os.path.realpath(file), file)
     return sorted(found.values())
+
+
+def _what_was_meant(path: Path) -> str:
+    """People give a kernel's name in place of its file."""
+    for near in (Path(folder, f"{path}{suffix}") for folder in ("", "specs") for suffix in ("", *SUFFIXES)):
+        if os.path.isfile(near):  # noqa: PTH113
+            return f"; did you mean `{near}`?"
+    is_shipped = any(file.stem == str(path) for file in yaml_files(SPECS / "kernels"))
+    return f"; `cubebuild add {path}` copies the shipped kernel of that name" * is_shipped
 
 
 def yaml_files(folder: Path) -> Iterator[Path]:

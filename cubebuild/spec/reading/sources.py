@@ -1,5 +1,6 @@
 """Reads `sources`: the kernels in the user's own files. No such file is opened here."""
 
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -59,7 +60,8 @@ def _path(reader: SectionReader, loc: Loc, is_folder: bool) -> Path:
         raise error(f"cannot read this {kind}: {problem.strerror}", document.span(*loc)) from None
     if not exists:
         raise error(f"there is no {kind} `{path}`", document.span(*loc), "a path starts from the spec's own folder")
-    return path
+    # Messages show this path, so `specs/../k.cu` becomes `k.cu`, unless `specs` is a link.
+    return path if any(each.is_symlink() for each in path.parents) else Path(os.path.normpath(path))
 
 
 def _params(reader: SectionReader) -> tuple[ListedParam, ...]:

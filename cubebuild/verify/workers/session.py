@@ -295,7 +295,7 @@ class Session:
 
     @cached_property
     def defects(self) -> list[str]:
-        return self.device.warnings()
+        return self.device.defects()
 
 
 def _poison(size: int) -> Array:

@@ -129,6 +129,5 @@ def _users_part(text: str, path: str, source: SourceFile) -> Preprocessed:
 
 def _not_found(name: str, before: str) -> CompileError:
     last = tokens_of(before.rpartition("#include")[0] + "here")[-1]
-    return CompileError(
-        f"{last.path}:{last.line}:1: error: there is no header `{name}`; give its folder under `include`"
-    )
+    remedy = "give its folder under `include`, or to `adopt` with -I"
+    return CompileError(f"{last.path}:{last.line}:1: error: there is no header `{name}`; {remedy}")
