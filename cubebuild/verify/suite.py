@@ -197,10 +197,12 @@ class _KernelSuite:
                 if idle := [size for size in sizes if (test.loc, name, size) not in self.sizes_run]:
                     message = f"no variant can run `{test.name}` with {name} = {', '.join(map(str, idle))}"
                     span = self.spec.document.span(*test.loc, "sizes", name)
-                    reason = next(str(unmet) for _, other, unmet in self.unmet if other is test)
-                    yield Diagnostic(message, span, "take it out, or pick a size that meets the requirements").noting(
-                        reason
-                    )
+                    variant, unmet = next((each, unmet) for each, other, unmet in self.unmet if other is test)
+                    help = "take it out, or pick a size that meets the requirements"
+                    derivation = variant.strategy.derivation
+                    if derivation and unmet.requirement.span in {code.span for code in derivation.implied}:
+                        help = "the shapes in `compute` rule it out; if they should not, check its axes"
+                    yield Diagnostic(message, span, help).noting(str(unmet))
 
     def untested(self, subjects: Sequence[Subject]) -> Iterator[tuple[Variant, Diagnostic]]:
         """Tune values other than the defaults are not variants of their own, and only earn a warning."""

@@ -148,3 +148,13 @@ def test_random_indices_that_stray_call_for_a_range(tmp_path):
         tests: [{sizes: {n: 3}}]
     """
     assert "`ranges: " in verify(write_spec(tmp_path, text), "-t", "sim").err
+
+
+def test_a_wrong_axis_is_not_blamed_on_the_test(tmp_path):
+    text = """
+        kernel: rows
+        args: {x: "in f32[m, n]", y: "out f32[m]"}
+        compute: y = sum(x, axis=0)
+        tests: [{sizes: {m: 3, n: [1, 5]}}]
+    """
+    assert "check its axes" in verify(write_spec(tmp_path, text), "-t", "sim").err

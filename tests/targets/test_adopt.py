@@ -97,8 +97,31 @@ def test_one_kernel_of_several(name, compute):
             """,
             "c = a + b",
         ),
+        (
+            """
+            __global__ void k(const float *x, const float *scale, float *y, float *total, int rows, int cols) {
+                const int row = blockIdx.x;
+                if (threadIdx.x == 63) atomicAdd(total, blockDim.x);
+                for (int j = threadIdx.x; j < cols; j += 64) y[row * cols + j] = x[row * cols + j] * scale[row];
+            }
+            void run() { const int warps = 2, threads = warps * 32; k<<<rows, threads>>>(x, s, y, t, rows, cols); }
+            """,
+            "y = x * scale[:, None]; total = 64 * rows",
+        ),
+        (
+            """
+            #define TILE 8
+            constexpr int ROWS = 2;
+            __global__ void k(const float *x, float *y, int height, int width) {
+                const int j = blockIdx.x * TILE + threadIdx.x, i = blockIdx.y * ROWS + threadIdx.y;
+                if (i < height && j < width) y[i * width + j] = x[i * width + j] + blockDim.y;
+            }
+            void run() { dim3 block(TILE, 2), grid(up(w, TILE), up(h, 2)); k<<<grid, block>>>(x, y, h, w); }
+            """,
+            "y = x + 2",
+        ),
     ],
-    ids=["constant memory and a struct", "accessors"],
+    ids=["constant memory and a struct", "accessors", "by row and in total", "a block of two axes"],
 )
 def test_tensors_that_are_no_plain_pointers(text, compute):
     assert cubebuild("adopt", write_spec(".", text, "k.cu")).status == 0

@@ -150,6 +150,7 @@ def test_a_generated_file_fails_once_a_barrier_is_deleted(tmp_path):
     assert result["status"] == "fail" and result["message"].startswith(f"{path}:")
 
 
+@needs("opencl", "cc")
 @pytest.mark.parametrize("T", ["i32", "f32"])
 def test_adding_to_an_output_that_starts_unwritten(tmp_path, T):
     write_spec(tmp_path, "kernel void add(global T *y) { y[get_global_id(0)] += 2; }", "add.cl")
@@ -162,4 +163,4 @@ def test_adding_to_an_output_that_starts_unwritten(tmp_path, T):
         sources: {{opencl: {{file: ../add.cl, params: [y], defines: [T]}}}}
         tests: [{{name: any}}]
     """
-    assert "declare it `zeroed`" in verify(write_spec(tmp_path / "specs", text)).out
+    assert "declare it `zeroed`" in verify(write_spec(tmp_path / "specs", text)).err

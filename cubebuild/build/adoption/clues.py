@@ -8,8 +8,10 @@ from cubebuild.runtime.own.interface import Formal, Interface
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _SUBSCRIPT = r"(?:\s*\.\s*\w+)?(?:\s*\[(?!\[)(?:[^\[\]]|\[[^\[\]]*\])+\])+(?:\.\w+)*\s*"
+_ARGUMENT = r"(?:[^,;()>]|\((?:[^;()]|\((?:[^;()]|\([^;()]*\))*\))*\))*"
 _UNIT = (
     r"blockIdx\.{0}\s*\)?\s*\*\s*[(\w) ]*blockDim|blockDim\.{0}\s*\)?\s*\*\s*[(\w) ]*blockIdx|get_global_id\s*\(\s*{1}"
+    r"|blockIdx\.{0}\s*\*\s*[A-Z][A-Z_]+\s*\+\s*threadIdx\.{0}"
 )
 _CUBE = r"blockIdx\.{0}|get_group_id\s*\(\s*{1}"
 _INPUT = re.compile(r"(\b|_)(x|in|inp|input|src|source|idata|weights?|bias)(\b|_)", re.IGNORECASE)
@@ -30,12 +32,9 @@ class Clues:
         if not definitions:
             return
         found = min(definitions, key=lambda each: abs(self._file.count("\n", 0, each.end()) - kernel.span.line))
-        self._head, depth = found[0], 1
-        for brace in re.finditer("[{}]", after := self._file[found.end() :]):
-            if not (depth := depth + (1 if brace[0] == "{" else -1)):
-                if re.search(r"[*&]|Accessor", self._head):
-                    self._body = after[: brace.start()]
-                break
+        self._head = found[0]
+        if re.search(r"[*&]|Accessor", self._head):
+            self._body = _block(self._file[found.end() :]) or self._file
 
     def direction(self, formal: Formal) -> Direction:
         """Many kernels leave `const` out, so a pointer that is only ever subscripted and read is an input."""
@@ -50,6 +49,26 @@ class Clues:
             return "inout"
         is_only_read = (uses and uses == subscripts) or _INPUT.search(formal.name)
         return "in" if is_only_read and not stores else "out"
+
+    def is_a_total(self, formal: Formal) -> bool:
+        """It is only ever added to, atomically."""
+        name = re.escape(formal.name)
+        return self._is_always(name, rf"(?i:atomic_?(?:add|inc))\s*\(\s*&?\s*\(?{name}\b")
+
+    def is_single(self, formal: Formal) -> bool:
+        """Only its first element is ever reached."""
+        name = re.escape(formal.name)
+        first = rf"(?m:^|[;{{)=])\s*\*{name}\b(?!\s*\+\+)|atomic\w*\s*\(\s*{name}\s*[,)]|\b{name}\s*\[\s*0\s*\]"
+        return self._is_always(name, first)
+
+    def is_by_cube(self, formal: Formal) -> bool:
+        """Each subscript is the cube's position, so it has one element for each row."""
+        name, cube = re.escape(formal.name), r"blockIdx\.x|get_group_id\(0\)"
+        positions = "|".join([cube, *re.findall(rf"(\w+)\s*=\s*(?:{cube})\s*[;,]", self._body)])
+        return self._is_always(name, rf"\b{name}\s*\[\s*(?:{positions})\s*\]")
+
+    def _is_always(self, name: str, use: str) -> bool:
+        return 0 < len(re.findall(use, self._body)) == len(re.findall(rf"\b{name}\b", self._body))
 
     def axes(self, of_units: bool) -> int:
         """On how many axes it asks for its position in the grid, or else for its cube's."""
@@ -75,7 +94,10 @@ class Clues:
     @property
     def dynamic_arrays(self) -> int:
         """CUDA's and HIP's one is no part of a kernel's signature, and a function that it calls may declare it."""
-        return int(bool(re.search(r"extern\s[^;(]*__shared__|HIP_DYNAMIC_SHARED", self._file)))
+        text = self._file
+        for kernel in re.finditer(r"__global__[^;{}]*\{", self._file):
+            text = text.replace(_block(self._file[kernel.end() :]), "")
+        return int(bool(re.search(r"extern\s[^;(]*__shared__|HIP_DYNAMIC_SHARED", text + self._body)))
 
     @property
     def has_constant_memory(self) -> bool:
@@ -86,9 +108,34 @@ class Clues:
         found = re.search(rf"\b{self._name}\s*<(?!<)([^<>;(){{}}]*)>", self._file)
         return [each.strip() for each in found[1].split(",")] if found else []
 
-    def cube_dim(self) -> int | None:
-        """From a launch in the same file, or from the bound that the kernel declares."""
-        launch = re.search(rf"\b{self._name}\s*(?:<[^<>;]*>)?\s*<<<(?:[^,;()]|\([^;]*?\))*,\s*(\d+)\s*[,>]", self._file)
-        bound = re.search(r"(?:__launch_bounds__|max_total_threads_per_threadgroup)\s*\(([\d *]+)[,)]", self._head)
-        factors = re.findall(r"\d+", found[1]) if (found := launch or bound) else ()
-        return math.prod(map(int, factors)) if factors else None
+    def cube_dim(self) -> list[int]:
+        """From a launch in the same file, or from the bound that the kernel declares. Empty if neither tells."""
+        launch = re.search(rf"\b{self._name}\s*(?:<[^<>;]*>)?\s*<<<{_ARGUMENT},({_ARGUMENT})[,>]", self._file)
+        bound = re.search(r"(?:__launch_bounds__|max_total_threads_per_threadgroup)\s*\(([\w *]+)[,)]", self._head)
+        before = self._file[: launch.start()] if launch else self._file
+        return next(filter(None, (self._sides(each[1], before) for each in (launch, bound) if each)), [])
+
+    def _sides(self, text: str, before: str, depth: int = 4) -> list[int]:
+        """Of a product of numbers and names, or a `dim3` of those. A name has the last value that `before` gave it."""
+        text = text.strip()
+        if not depth:
+            return []
+        if listed := re.fullmatch(r"(?:dim3\s*)?[({]([^(){}]*)[)}]", text):
+            sides = [self._sides(each, before, depth - 1) for each in listed[1].split(",")]
+            return [side for (side,) in sides] if all(len(each) == 1 for each in sides) else []
+        if "*" in text:
+            factors = self._sides(f"({text.replace('*', ',')})", before, depth)
+            return [math.prod(factors)] if factors else []
+        if text.isidentifier():
+            given = rf"#\s*define\s+{text}[ \t]+(.+)|\b{text}\s*(?:=\s*({_ARGUMENT})|([({{][^(){{}}]*[)}}]))\s*[,;]"
+            values = re.findall(given, before)
+            return self._sides("".join(values[-1]), before, depth - 1) if values else []
+        return [int(text)] if re.fullmatch(r"[1-9][0-9]{0,3}", text) else []
+
+
+def _block(after_brace: str) -> str:
+    depth = 1
+    for brace in re.finditer("[{}]", after_brace):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return after_brace[: brace.start()]
+    return ""

@@ -97,7 +97,8 @@ class _Guess:
         self.sizes: list[str] = []
         self.axes: list[str] = []  # the sizes of accessors
         self.tensors: dict[str, Formal] = {}
-        self.require, self.units = "", str(clues.cube_dim() or _USUAL_CUBE)
+        self.sides = clues.cube_dim()
+        self.require, self.units = "", str(math.prod(self.sides or [_USUAL_CUBE]))
         self.tested = "1024"  # where the size must be whole cubes
         self.taken = {*ELEMENTS, *BUILTINS, "null", "true", "false", "nan", "inf"}
         self.entry, self.lacks_an_instance = self.instance(), False
@@ -231,16 +232,25 @@ class _Guess:
             axes = [named["m"], named["n"]]
         if not any(shape == sizes for shape in shapes.values()) and axes == sizes:
             shapes = dict.fromkeys(shapes, sizes)
+        whole = [name for name, shape in shapes.items() if shape == sizes]
+        for name, formal in self.tensors.items():
+            is_by_row = has_rows and self.clues.is_by_cube(formal)
+            if whole != [name] and (is_by_row or self.clues.is_single(formal)):  # one tensor must show the sizes
+                shapes[name] = sizes[:-1] if is_by_row else ["1"]
+                whole = [each for each in whole if each != name]
         shapes |= self.shapes
         for name, formal in self.tensors.items():
             type = self.type_of(formal, formal.element)
             lanes = [str(formal.lanes)] * (formal.lanes > 1 and name not in self.shapes)
-            self.args[name] = f"{self.clues.direction(formal)} {type}[{', '.join(shapes[name] + lanes)}]"
+            tensor = f"{type}[{', '.join(shapes[name] + lanes)}]"
+            is_total = self.clues.is_a_total(formal)
+            self.args[name] = f"out {tensor} zeroed" if is_total else f"{self.clues.direction(formal)} {tensor}"
         for name in sizes:
             if not any(name in shape for shape in shapes.values()):  # a size is what a shape has
                 self.args[name], self.inputs[name] = "i32", self.tested
         is_flat = has_rows or max(by_unit, by_cube) < 2 or len(axes) < 2
-        sides = [str(side) for side in self.kernel.cube_dim or ()] or ([self.units] if is_flat else ["16", "16"])
+        stated = self.kernel.cube_dim or (self.sides if self.sides[1:] else ())
+        sides = [str(side) for side in stated] or ([self.units] if is_flat else ["16", "16"])
         while len(sides) > 1 and sides[-1] == "1":
             sides.pop()
         if self.clues.has_one_cube:

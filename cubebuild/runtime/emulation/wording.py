@@ -51,7 +51,8 @@ class Wording:
                 did = f"{other} {VERBS[report.other.use]} it"
                 return f"data race on {self._bytes()}: {does} it and {did}", self._cure(), f"{did} here"
             case Problem.STRAY:
-                return f"{does} {self._stray()}", "", ""
+                is_dynamic = report.region >= 0 and "dynamic shared" in self._names[report.region]
+                return f"{does} {self._stray()}", "`shared_bytes` gives its size" * is_dynamic, ""
             case Problem.READ_ONLY:
                 help = "a kernel may write only `out` and `inout` tensors, and temporaries"
                 return f"{does} {self._bytes()}, which is read-only", help, ""
