@@ -13,11 +13,10 @@ from cubebuild.api.plans import Plan, TensorForm
 from cubebuild.api.schedule import Launch, Part, Schedule, caller, is_recording, scheduling
 from cubebuild.api.tensors import Device, Tensor
 from cubebuild.api.views import View
+from cubebuild.runtime.base import LaunchError
 from cubebuild.runtime.queues import Call
-from cubebuild.spec.model import IndexTensor
 from cubebuild.strides import ALIGNMENT
-from cubebuild.symbolic.formula import Number
-from cubebuild.symbolic.tracing import TracingError, applied, holds
+from cubebuild.symbolic.tracing import TracingError, holds
 
 
 def check_places(device: Device, tensors: Mapping[str, Any]) -> None:
@@ -91,8 +90,11 @@ class _DeviceCall:
             are_arrays = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
             if np.shares_memory(a, b) if are_arrays else tensors[output].overlaps(tensors[other]):
                 raise overlapping(output, other)
-        for index in plan.form.indices:
-            self._check_index(index, arguments[index.name], tensors[index.name], values)
+        for index in () if schedule.trace else plan.form.indices:
+            if isinstance(given := arguments[index.name], np.ndarray):
+                check_index(index, given, values)
+            elif self._device.queue.is_on_host:
+                check_index(index, tensors[index.name].in_place(), values)
         written = [tensors[each.name].storage for each in plan.form.tensors if each.is_output]
         module, parts, staged = plan.form.candidate.executable, [], []
         for slot, each in enumerate(plan.form.tensors):
@@ -110,7 +112,10 @@ class _DeviceCall:
             parts.append(placed[0])
             values |= placed[1]
         for position, size in enumerate(module.temporary_sizes(values)):
-            parts.append(Part(schedule.temporary(position, size), 0, size, "private"))
+            if position == 0 and (errors := plan.form.candidate.program.signature.error_word):
+                parts.append(Part(*self._device.queue.flag(self._call, LaunchError, *errors.messages), "private"))
+            else:
+                parts.append(Part(schedule.temporary(position, size), 0, size, "private"))
         schedule.launches.append(Launch(self._call, module, parts, values))
         for tensor, copy in staged:
             tensor.assign(copy)
@@ -148,21 +153,3 @@ class _DeviceCall:
         if view.is_dense and holds(view.offset * item % alignment == 0):
             return Part(tensor.storage, view.offset * item, view.size * item, direction), {}
         return None
-
-    def _check_index(self, index: IndexTensor, given: Any, tensor: Tensor, values: Mapping[str, Number]) -> None:
-        queue = self._device.queue
-        if not self._schedule.trace and (queue.is_on_host or isinstance(given, np.ndarray)):
-            check_index(index, given if isinstance(given, np.ndarray) else tensor.in_place(), values)
-            return
-        complaint = f"an element of `{index.name}` is out of bounds for an axis of {index.extent} ({index.span})"
-        window = queue.flag(self._call, ArgumentError, complaint)
-        flag = Tensor(self._device, window.allocation, np.dtype(np.uint32), View.dense((2,), window.offset // 4))
-        bounds = [applied(_bound, index.extent.evaluate(values), tensor.dtype, side) for side in (0, 1)]
-        flat = (tensor if tensor.view.is_dense else tensor.copy()).reshape(tensor.size)
-        self._device.own_kernel("find_stray")(flat, *bounds, flag)
-
-
-def _bound(extent: int, dtype: np.dtype[Any], side: int) -> int:
-    """The lowest or the highest index that is right, of those that the type holds."""
-    held = np.iinfo(dtype)
-    return (max(-extent, held.min), min(extent - 1, held.max))[side] if extent else 1 - side

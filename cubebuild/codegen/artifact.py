@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cubebuild.ir.order import Step, Turn, starts, swaps, trip_names, turns
-from cubebuild.ir.program import Triple
+from cubebuild.ir.program import ErrorWord, Triple
 from cubebuild.ir.sources import OwnSource
 from cubebuild.ir.types import Element
 from cubebuild.support.diagnostics import CubebuildError, Diagnostic
@@ -139,6 +139,7 @@ class Artifact(NamedTuple):
     warnings: tuple[Diagnostic, ...] = ()  # portable limits that the kernel passes
     architecture: str = ""  # empty if it suits every device of the target
     order: tuple[Step, ...] = ()  # empty if the entries run one after another
+    error_word: ErrorWord | None = None  # a manifest does not record it
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -142,6 +142,7 @@ def generate(program: Program, target: Target, root: Path | None = None) -> Arti
         tuple(warnings),
         target.architecture,
         program.order,
+        program.signature.error_word,
     )
 
 

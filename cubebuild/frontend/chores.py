@@ -4,6 +4,7 @@ They are ordinary kernels in the body's language, so no runner or launcher needs
 """
 
 import ast
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -18,9 +19,19 @@ from cubebuild.spec.specialise import Residual, product, to_formula, whole_cubes
 from cubebuild.support.diagnostics import Span
 from cubebuild.symbolic.formula import FUNCTIONS, Formula
 
+GRID_TOO_LARGE = "a grid that reads a tensor is too large to launch"
+
 _CUBE_DIM = 256
 _ONE = Formula("1")
 _MOST = 2**31 - 2**16  # of cubes, or of units in 32 bits. Padding either of them up cannot overflow
+# The operators that can overflow, each with the size of its result as a float.
+_MAGNITUDES: dict[type[ast.operator], str] = {
+    ast.Add: "abs(f32({}) + f32({}))",
+    ast.Sub: "abs(f32({}) - f32({}))",
+    ast.Mult: "abs(f32({}) * f32({}))",
+    ast.Pow: "abs(f32({})) ** f32({})",
+    ast.LShift: "abs(f32({})) * exp2(f32({}))",
+}
 
 
 class Written(Code):
@@ -92,37 +103,46 @@ def _for_each_item(chore: Chore, tensor: Parameter, lines: list[str], scope: dic
 
 
 def sizing(kernel: Kernel, signature: Signature) -> Draft:
-    """It never asks for more cubes than the host would allow a direct launch, which the optimiser relies on."""
+    """It refuses more cubes than the host would allow a direct launch, which the optimiser relies on."""
     grid, indirect, index = kernel.grid, kernel.grid.indirect, signature.index_type
-    assert indirect is not None
+    assert indirect is not None and signature.error_word is not None
     most = _MOST // grid.units if index.bits < 64 and _numbers_its_units(kernel) else _MOST
     most //= max(math.prod(int(each.constant) for each in grid.cubes if each.constant is not None), 1)
-    in_kernel, lines, counts, before = _InKernel(signature), [], [], list[str]()
+    in_kernel, lines, counts, before, excesses = _InKernel(signature), [], [], list[str](), []
     for axis, extent, cubes, side in zip("xyz", indirect.extents, grid.cubes, grid.cube_dim, strict=True):
         if cubes.constant is not None:
             counts.append(cubes.text)
             continue
         side = side if indirect.counts_units else 1
-        limit = min(most * side, int(index.max) + 1 - 2**16)
-        count = f"clamp({index}({ast.unparse(in_kernel.visit(Formula(extent.text).tree))}), 0, {limit})"
+        wanted = f"{index}({in_kernel.text(extent.tree)})"
+        if overflows := in_kernel.overflows(extent.tree):
+            wanted = f"{index}({index.max}) if {' or '.join(overflows)} else {wanted}"
+        count = f"clamp(wanted_{axis}, 0, {min(most * side, int(index.max) + 1 - 2**16)})"
         count = f"i32({count if side == 1 else f'ceil_div({count}, {side})'})"
-        lines.append(
-            f"{axis} = min({count}, {most} // max({' * '.join(before)}, 1))" if before else f"{axis} = {count}"
-        )
+        count = f"min({count}, {most} // max({' * '.join(before)}, 1))" if before else count
+        lines += [f"wanted_{axis} = {wanted}", f"{axis} = {count}"]
+        excesses.append(f"wanted_{axis} > {index}({axis}) * {side}")
         counts.append(axis)
         before.append(axis)
-    lines += [f"cubes[{axis}] = {count}" for axis, count in enumerate(counts)]
     lines += [
-        f"# For an indirect dispatch, which takes at most {INDIRECT_FOLD[0]} cubes along an axis.",
         f"total = {' * '.join(each for each in counts if each != '1')}",
+        f"is_too_large = total > 0 and ({' or '.join(excesses)})",
+        f"assert not is_too_large, {GRID_TOO_LARGE!r}",
+        "if is_too_large:",
+        f"    error_word[0] = {signature.error_word.places.index(grid.span) + 1}",
+        "    total = 0",
+        f"cubes[0] = -1 if is_too_large else {counts[0]}",
+        f"cubes[1] = {counts[1]}",
+        f"cubes[2] = {counts[2]}",
+        f"# For an indirect dispatch, which takes at most {INDIRECT_FOLD[0]} cubes along an axis.",
         f"rows = max(ceil_div(total, {INDIRECT_FOLD[0]}), 1)",
         "dispatch[0] = ceil_div(total, rows)",
         "dispatch[1] = rows",
         "dispatch[2] = 1",
     ]
-    scope = {"cubes": indirect.cubes, "dispatch": indirect.dispatch, **in_kernel.scope}
+    scope = {"cubes": indirect.cubes, "dispatch": indirect.dispatch, "error_word": indirect.error_word}
     alone = Grid((1, 1, 1), (_ONE, _ONE, _ONE), grid.span, trips=grid.trips)
-    return Draft("grid", f"grid_of_{kernel.name}", alone, Written(lines, grid.span), scope)
+    return Draft("grid", f"grid_of_{kernel.name}", alone, Written(lines, grid.span), scope | in_kernel.scope)
 
 
 def _numbers_its_units(kernel: Kernel) -> bool:
@@ -139,6 +159,39 @@ class _InKernel(ast.NodeTransformer):
         self.elements = {each.name: each.type.element for each in (*signature.parameters, *signature.temporaries)}
         self.elements |= signature.scalars
         self.scope: dict[str, str] = {}
+        self._saturates = False  # whether the last text has a wider integer, which is held to the index type's range
+
+    def text(self, node: ast.expr) -> str:
+        self._saturates = False
+        return f"({ast.unparse(self.visit(copy.deepcopy(node)))})"
+
+    def overflows(self, node: ast.expr) -> list[str]:
+        """Conditions, of which one holds if the index type cannot work this out. Each is safe if none before holds."""
+        limit = self.index.max * (1 - 2**-16)  # which leaves room for rounding
+        match node:
+            case ast.IfExp(test, body, orelse):
+                arms = [" or ".join(self.overflows(each)) or "False" for each in (body, orelse)]
+                chosen = f"(({arms[0]}) if {self.text(test)} else ({arms[1]}))"
+                return [*self.overflows(test), *[chosen] * (arms != ["False"] * 2)]
+            case ast.BoolOp(op, [first, *rest]):
+                later = " or ".join(self.overflows(ast.BoolOp(op, rest) if rest[1:] else rest[0]))
+                goes_on = f"{'not ' * isinstance(op, ast.Or)}{self.text(first)}"
+                return [*self.overflows(first), *[f"({goes_on} and ({later}))"] * bool(later)]
+            case ast.Call(ast.Name("min" | "max" | "clamp"), operands):  # for which a saturated number is good enough
+                return [each for operand in operands for each in self.overflows(operand)]
+            case ast.Call(_, operands):
+                pass
+            case _:
+                operands = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
+        found = [each for operand in operands for each in self.overflows(operand)]
+        if isinstance(node, ast.BinOp | ast.Call | ast.Compare):
+            texts = []
+            for operand in operands:
+                texts.append(self.text(operand))
+                found += [f"abs(f32({texts[-1]})) > {limit}"] * self._saturates
+            if isinstance(node, ast.BinOp) and (magnitude := _MAGNITUDES.get(type(node.op))):
+                found.append(f"{magnitude.format(*texts)} > {limit}")
+        return found
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return self._as_index(self._own(node.id), self.elements.get(node.id, self.index))
@@ -170,6 +223,7 @@ class _InKernel(ast.NodeTransformer):
 
     def _as_index(self, text: str, element: Element) -> ast.expr:
         if element.is_int and element != self.index:
+            self._saturates |= element.max > self.index.max
             text = f"min({text}, {self.index.max})" if element.max > self.index.max else text
             text = f"max({text}, {-self.index.max})" if element.min < self.index.min else text
             text = f"{self.index}({text})"

@@ -2,14 +2,14 @@
 
 import ast
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from cubebuild.frontend import by_value, comments, expressions, statements, views
 from cubebuild.frontend.arrangement import arranged
 from cubebuild.frontend.binders import count_binders
 from cubebuild.frontend.builtins import clusters, collectives, supports
-from cubebuild.frontend.chores import Draft
+from cubebuild.frontend.chores import GRID_TOO_LARGE, Draft
 from cubebuild.frontend.modules import SourceModule, foreign_fields
 from cubebuild.frontend.state import (
     BindingFacts,
@@ -26,9 +26,9 @@ from cubebuild.frontend.values import Value
 from cubebuild.ir import build
 from cubebuild.ir.nodes import Block, Expr
 from cubebuild.ir.order import Repeat, Step, repeats
-from cubebuild.ir.program import FileLaunch, Grid, Kernel, Parameter, Program, Signature
+from cubebuild.ir.program import ErrorWord, FileLaunch, Grid, Kernel, Parameter, Program, Signature
 from cubebuild.ir.scopes import place_declarations
-from cubebuild.ir.types import I32, Element, Type
+from cubebuild.ir.types import I32, U32, Element, Type
 from cubebuild.ir.variables import Role, Variable, named
 from cubebuild.spec.code import Code
 from cubebuild.spec.grid import grid_of
@@ -73,21 +73,14 @@ def _program(
             if stage.body is None or not lowers_bodies:
                 kernels.append(Kernel(stage.name, grid, (), sources=files, has_body=stage.body is not None))
                 continue
-            compilation = fresh()
-            compilation.sightings = sightings
-            body, asserted = _lower(stage.body, module, compilation), None
-            warnings += compilation.warnings.values()
-            if assertions := frozenset(compilation.assertions):
-                compilation = fresh()
-                compilation.left_out, compilation.takes_assertions = assertions, False
-                body, asserted = _lower(stage.body, module, compilation), body
-            kernels.append(
-                Kernel(stage.name, grid, body, tuple(compilation.allocations.items()), files, asserted=asserted)
-            )
+            lowered = _kernel(stage.name, grid, stage.body, module, fresh, warnings, sightings)
+            kernels.append(lowered._replace(sources=files))
     problems.raise_any()
     _check_trips_are_told_apart(steps, kernels)
     features = _asked(strategy.default_with, module, _compilation(spec, variant, signature, kernels[-1].grid))
     signature = _with_grids(signature, kernels)
+    if derivation and derivation.checks:
+        signature = signature._replace(error_word=ErrorWord("an index is out of bounds", derivation.checks))
     launches, order = arranged(kernels, steps, signature, partial(_chore, spec, signature, lowers_bodies))
     return Program(
         name=spec.name,
@@ -105,6 +98,26 @@ def _program(
         warnings=tuple(dict.fromkeys(warnings)),
         order=order,
     )
+
+
+def _kernel(
+    name: str,
+    grid: Grid,
+    code: Code,
+    module: SourceModule,
+    fresh: Callable[[], Compilation],
+    warnings: list[Diagnostic],
+    sightings: list[Sighting] | None = None,
+) -> Kernel:
+    compilation = fresh()
+    compilation.sightings = sightings
+    body, asserted = _lower(code, module, compilation), None
+    warnings += compilation.warnings.values()
+    if assertions := frozenset(compilation.assertions):
+        compilation = fresh()
+        compilation.left_out, compilation.takes_assertions = assertions, False
+        body, asserted = _lower(code, module, compilation), body
+    return Kernel(name, grid, body, tuple(compilation.allocations.items()), asserted=asserted)
 
 
 def _trips_round(steps: Iterable[Step], outer: _Trips) -> Iterator[tuple[int, _Trips]]:
@@ -134,23 +147,29 @@ def _files(spec: KernelSpec, variant: Variant, signature: Signature, stage: Stag
         yield FileLaunch(target, own, own_source(spec, variant, signature, source))
 
 
-def _with_grids(signature: Signature, kernels: Iterable[Kernel]) -> Signature:
+def _with_grids(signature: Signature, kernels: Sequence[Kernel]) -> Signature:
     """With the temporaries that indirect grids are worked out in, which they all share."""
-    for grid in (kernel.grid for kernel in kernels):
-        if grid.indirect:
-            names = grid.indirect.cubes, grid.indirect.dispatch
-            own = (Parameter(name, "out", Type(I32), (Formula("3"),), grid.span) for name in names)
-            return signature._replace(temporaries=(*signature.temporaries, *own))
-    return signature
+    grids = [kernel.grid for kernel in kernels if kernel.grid.indirect]
+    if not (grids and (names := grids[0].indirect)):
+        return signature
+    word = Parameter(names.error_word, "out", Type(U32), (Formula("1"),), grids[0].span)
+    own = (Parameter(name, "out", Type(I32), (Formula("3"),), word.span) for name in (names.cubes, names.dispatch))
+    errors = ErrorWord(GRID_TOO_LARGE, tuple(dict.fromkeys(grid.span for grid in grids)))
+    return signature._replace(temporaries=(word, *signature.temporaries, *own), error_word=errors)
 
 
 def _chore(spec: KernelSpec, signature: Signature, lowers_bodies: bool, draft: Draft) -> Kernel:
-    compilation = Compilation(spec.elements, signature.index_type)
-    visible = _arguments(signature, compilation.by_value) | _trip_numbers(draft.grid, signature)
-    compilation.arguments = {name: visible[meaning] for name, meaning in draft.scope.items()}
-    compilation.cube_dims = cube_dims(draft.grid) | clusters.dimensions(draft.grid)
-    body = _lower(draft.body, SourceModule(None, (), in_spec=True), compilation) if lowers_bodies else ()
-    return Kernel(draft.name, draft.grid, body, chore=draft.chore)
+    def fresh() -> Compilation:
+        compilation = Compilation(spec.elements, signature.index_type)
+        visible = _arguments(signature, compilation.by_value) | _trip_numbers(draft.grid, signature)
+        compilation.arguments = {name: visible[meaning] for name, meaning in draft.scope.items()}
+        compilation.cube_dims = cube_dims(draft.grid) | clusters.dimensions(draft.grid)
+        return compilation
+
+    if not lowers_bodies:
+        return Kernel(draft.name, draft.grid, (), chore=draft.chore)
+    module = SourceModule(None, (), in_spec=True)
+    return _kernel(draft.name, draft.grid, draft.body, module, fresh, [])._replace(chore=draft.chore)
 
 
 def _trip_numbers(grid: Grid, signature: Signature) -> dict[str, Value]:

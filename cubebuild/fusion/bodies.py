@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
 from cubebuild.fusion.emit.body import Body
+from cubebuild.fusion.emit.values import REPORT
 from cubebuild.fusion.plan.planner import FreshNames, declared_names
 from cubebuild.ir.types import Element
 from cubebuild.spec.code import Code
@@ -98,7 +99,7 @@ def _strategy(spec: KernelSpec, strategy: Strategy, classes: dict[str, str]) -> 
         "tune": {name: list(choice.values) for name, choice in strategy.tune.items()},
         "temporaries": {
             temporaries[t.name]: f"{t.type.text}[{t.shape and t.shape.text}]{' zeroed' * t.is_zeroed}"
-            for t in strategy.temporaries
+            for t in strategy.temporaries[bool(derivation.checks) :]
         },
     }
     return _present(keys) | {"default_on": list(strategy.default_on)} | launches.get("", {"launches": launches})
@@ -107,6 +108,9 @@ def _strategy(spec: KernelSpec, strategy: Strategy, classes: dict[str, str]) -> 
 def _commented(statements: Sequence[ast.stmt], body: Body) -> Iterator[ast.stmt]:
     """`ast.unparse` knows no comments, but it prints a name as it stands."""
     for statement in map(copy.copy, statements):
+        match statement:
+            case ast.Expr(ast.Call(ast.Name(name))) if name == REPORT:  # a written body has no error word
+                continue
         if comment := body.comments.get(statement.lineno - 1):
             yield from (ast.Expr(ast.Name(line)) for line in ("", f"# {comment[0]}"))
         for field in {"body", "orelse"}.intersection(statement._fields):

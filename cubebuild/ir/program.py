@@ -117,12 +117,27 @@ class Requirement(NamedTuple):
     span: Span = NOWHERE
 
 
+class ErrorWord(NamedTuple):
+    """What the first temporary, one u32, is for. Launches only ever write it, and only if a check fails.
+
+    A host that wants to know clears it before the call. If it then holds k, the check at `places[k - 1]` has failed.
+    """
+
+    complaint: str
+    places: tuple[Span, ...]
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        return tuple(f"{self.complaint} ({place})" for place in self.places)
+
+
 class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     sizes: tuple[str, ...]  # run-time sizes, in order of first appearance; in a body, SCALAR variables
     requirements: tuple[Requirement, ...]  # the spec's own, then those that its declarations imply
     index_type: Element
     temporaries: tuple[Parameter, ...] = ()  # `out` tensors that only the launches see
+    error_word: ErrorWord | None = None
 
     @property
     def largest_size(self) -> int:
@@ -165,6 +180,7 @@ class Indirect(NamedTuple):
     counts_units: bool
     cubes: str  # the temporary with the cubes along each axis
     dispatch: str  # the one with a grid within INDIRECT_FOLD that has at least as many
+    error_word: str  # the one that is set if there are too many. Then `cubes` starts with -1, and nothing runs
 
 
 class Grid(NamedTuple):

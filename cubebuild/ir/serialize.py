@@ -14,6 +14,7 @@ from typing import Any
 
 from cubebuild.ir import effects, nodes, order, sources
 from cubebuild.ir.program import (
+    ErrorWord,
     FileLaunch,
     Grid,
     Indirect,
@@ -37,6 +38,7 @@ _NODES = [each for each in vars(nodes).values() if isinstance(each, type) and da
 _OTHERS = [
     Diagnostic,
     Element,
+    ErrorWord,
     Field,
     FileLaunch,
     Formula,
@@ -81,6 +83,7 @@ _OPTIONAL = (
     "indirect",
     "chore",
     "order",
+    "error_word",
 )
 _LISTED = (Element, Span, nodes.Function)
 

@@ -79,7 +79,7 @@ class C(Language):
         {" ".join(_GENERAL.values())}
         queue stream pool kernels status job arguments success refuse holds allocate release launch plane_dim encode_map
         LARGEST ENTRIES entries succeeds build newest_standard grid folded dim3 keep_first_failure fabs Job_\\w+
-        overlap overlaps_itself strays locate on_cpu vector_lanes ask_device
+        overlap overlaps_itself strays locate on_cpu vector_lanes ask_device clear_error_word check_error_word
         Workspace workspace_size given needed most padded spacing part_of is_aligned trimmed arena commands launches
         swap_buffers read_grid stored_cubes Sequence launch_sequence append_launch free_launches malloc realloc memcpy
         VK_\\w+ (Vk|vk)[A-Z]\\w+ YES NO nil Nil

@@ -33,6 +33,7 @@ HostCall = Callable[[Sequence[Array], Sequence[int]], None]
 # A call with more launches is submitted in parts, one after another, so that the room it needs is bounded.
 MOST_AT_ONCE = 1024
 STORED_GRID = struct.Struct("<3i")
+ERROR_WORD = struct.Struct("<I")
 
 
 class DeviceInfo(NamedTuple):
@@ -86,6 +87,7 @@ class Module(ABC):
         self.artifact = artifact
         self._launching = LaunchLock()  # a runtime keeps a kernel's arguments in the kernel
         self._temporaries: dict[int, tuple[int, Memory]] = {}  # by position: the largest so far, and its size
+        self._clear_word: tuple[Bytes, Memory] | None = None  # an error word that is known to be 0
         never_release_in_a_child(self)
 
     @cached_property
@@ -127,6 +129,23 @@ class Module(ABC):
                 self._temporaries[position] = size, self.device.upload(aligned_bytes(size), 0, size)
         return [memory for _, memory in self._temporaries.values()]
 
+    def with_temporaries(self, values: Mapping[str, Number], launch: Callable[[list[Memory]], object]) -> None:
+        """Gives them to a launch that waits, and raises what that leaves in the error word."""
+        temporaries = self.temporaries(values)
+        if self.artifact.error_word is None:
+            launch(temporaries)
+            return
+        if (clear := self._clear_word) is None:
+            word = aligned_bytes(ERROR_WORD.size)
+            word[:] = 0
+            clear = word, self.device.upload(word, 0, len(word))
+        (word, memory), self._clear_word = clear, None
+        launch([memory, *temporaries[1:]])
+        memory.read_back()
+        if code := ERROR_WORD.unpack(word.data)[0]:
+            raise LaunchError(self.artifact.error_word.messages[code - 1])
+        self._clear_word = clear
+
     def bind(self, values: Mapping[str, Number]) -> HostCall:
         """Fixes the sizes and scalars of repeated calls. A device that runs on the host can do without the steps."""
         buffers = self.artifact.layout.arguments
@@ -135,7 +154,7 @@ class Module(ABC):
             self.device.check_process()
             memories = [self.device.upload(bytes_of(array), 0, array.nbytes) for array in arrays]
             with self._launching:
-                self.launch([*memories, *self.temporaries(values)], values)
+                self.with_temporaries(values, lambda temporaries: self.launch([*memories, *temporaries], values))
             for buffer, memory in zip(buffers, memories, strict=True):
                 if buffer.writable:
                     memory.read_back()
@@ -161,7 +180,8 @@ class Module(ABC):
                 if entry.indirect is None:
                     cubes = entry.dispatch(known)
                 elif not self.dispatches_indirectly:
-                    cubes = entry.folded(*STORED_GRID.unpack((read or self.device.read_grid)(bound[entry.indirect])))
+                    x, y, z = STORED_GRID.unpack((read or self.device.read_grid)(bound[entry.indirect]))
+                    cubes = entry.folded(max(x, 0), y, z)  # the error word tells of a grid that is too large
                 if cubes and min(cubes) == 0:
                     commands = []
                 else:

@@ -110,7 +110,7 @@ class Queue(ABC):
         self._lock = LaunchLock()
         self._pending: list[_Pending] = []
         self._fresh_bytes = 0
-        self._flags: dict[Call, dict[str, tuple[Window, type[CubebuildError]]]] = {}
+        self._flags: dict[Call, dict[tuple[str, ...], tuple[Window, type[CubebuildError]]]] = {}
         self._free_flags: list[Window] = []
         self._flag_pages: set[Allocation] = set()
         self._temporaries: dict[int, Allocation] = {}
@@ -185,18 +185,18 @@ class Queue(ABC):
             self._settle()
             self._raise(self._unreported)
 
-    def flag(self, call: Call, kind: type[CubebuildError], complaint: str) -> Window:
-        """Two words of zeros. A launch for that call which changes them has failed."""
+    def flag(self, call: Call, kind: type[CubebuildError], *complaints: str) -> Window:
+        """Two words of zeros. A launch for that call which changes them has failed: a k stands for complaint k."""
         with self._lock:
-            if complaint not in self._flags.get(call, ()):
+            if complaints not in self._flags.get(call, ()):
                 if not self._free_flags:
                     apart = max(self.alignment, ALIGNMENT)
                     page = Window(self._allocate(size := _FLAGS_IN_A_PAGE * apart), 0, size)
                     self._write(page, np.zeros(size, np.uint8))
                     self._flag_pages.add(page.allocation)
                     self._free_flags = [Window(page.allocation, at, 2 * WORD) for at in range(0, size, apart)]
-                self._flags.setdefault(call, {})[complaint] = self._free_flags.pop(), kind
-            return self._flags[call][complaint][0]
+                self._flags.setdefault(call, {})[complaints] = self._free_flags.pop(), kind
+            return self._flags[call][complaints][0]
 
     def prepare(
         self, call: Call, module: Launchable, windows: Sequence[Window], values: Mapping[str, Number]
@@ -273,11 +273,12 @@ class Queue(ABC):
         """Clears them too."""
         pages, raised = dict[Allocation, Bytes](), dict[Call, CubebuildError]()
         for call in self._flags.keys() & {call for work in works for call in work.calls}:
-            for complaint, (window, kind) in self._flags[call].items():
+            for complaints, (window, kind) in self._flags[call].items():
                 if (page := window.allocation) not in pages:
                     pages[page] = np.empty(page.size, np.uint8)
                     self._read(Window(page, 0, page.size), pages[page])
-                if pages[page][window.offset :][: window.size].any():
+                if code := int(pages[page][window.offset :][: window.size].view(np.uint32).max()):
+                    complaint = complaints[min(code, len(complaints)) - 1]
                     raised[call] = kind(f"in the call of {call}: {complaint}")
                     self._write(window, np.zeros(window.size, np.uint8))
         return raised

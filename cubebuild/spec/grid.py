@@ -51,5 +51,5 @@ def _indirect_grid(declarations: Declarations, launch: Launch) -> Grid:
     if all(each.constant is not None for each in cubes):  # this variant reads nothing after all
         return grid
     taken = {*declarations.declared, *declarations.strategy.trip_names}
-    names = (unused_name(name, taken) for name in ("grid_cubes", "grid_dispatch"))
+    names = (unused_name(name, taken) for name in ("grid_cubes", "grid_dispatch", "error_word"))
     return grid._replace(indirect=Indirect((extents[0], extents[1], extents[2]), launch.counts_units, *names))

@@ -120,6 +120,7 @@ class Derivation(NamedTuple):
     implied: tuple[Code, ...]  # the requirements that follow from the shapes in `compute`
     stays_in_bounds: bool  # each index that depends on data is checked in the body itself
     indices: tuple[IndexTensor, ...]
+    checks: tuple[Span, ...]  # of the indices that may stray. If there are any, the first temporary is the error word
 
 
 class Strategy(NamedTuple):

@@ -27,6 +27,11 @@ functions: |
           index = index + where(index < 0, extent, 0)
       return where(is_valid, index, 0)
 
+  def report_unless(holds, error_word, code):
+      """Leaves the code in a tensor of one u32, unless the condition holds."""
+      if not holds:
+          atomic_store(error_word[0], code)
+
   def _fetch_ahead(tensor, at):
       prefetch(tensor, min(at, len(tensor) - 1 - _AHEAD) + _AHEAD)
 

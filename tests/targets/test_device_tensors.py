@@ -189,7 +189,7 @@ def test_a_stray_index_is_an_error_of_its_call(load, target, is_recorded):
     assert run().numpy().tolist() == [5, 7]
     at[1] = 3
     is_late = is_recorded or target != "cpu"
-    with refused(r"`take` \(.*test_device_tensors.py:\d+\): an element of `at`" if is_late else r"`at\[1\]` is 3"):
+    with refused(r"`take` \(.*test_device_tensors.py:\d+\): an index is out of b" if is_late else r"`at\[1\]` is 3"):
         run().numpy()
     at[1] = 1
     take.device.synchronize()

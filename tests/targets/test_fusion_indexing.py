@@ -4,11 +4,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 from commands import write_spec
-from deriving import derived
+from deriving import derived, spec_of
 from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild import CubebuildError, load
+from cubebuild.fusion.plan.planner import plan
+from cubebuild.spec.reading.loader import load_file
+from cubebuild.spec.variants import expand
 
 DEVICES = [pytest.param(name, marks=needs(name)) for name in ("cpu", "wgsl")]
 MATRIX = {"x": "in f32[m, n]", "y": "out f32[m, n]"}
@@ -73,15 +76,16 @@ def test_the_simulator_reports_a_stray_index_at_its_line(tmp_path, element):
 @sampled("target")
 @pytest.mark.parametrize("target", DEVICES)
 @pytest.mark.parametrize("element", ["i8", "u32", "i64", "u64"])
-def test_a_stray_index_gives_nothing_on_a_device(tmp_path, target, element):
-    arguments = {"x": "in f32[m, n]", "at": f"in {element}[p]", "y": "out f32[m, p]", "whole": "out i32[m, p]"}
-    compute = "y = x[:, at[arange(p) // 1]]\nwhole = i32(x + 1)[:, at[arange(p) // 1]]"
-    valid = [1, -2 if element[0] == "i" else 0]
-    at = integers(element, (valid + STRAYS[element]) * 7)
-    y, whole = derived(tmp_path, arguments, compute, target)(counting(2, 2), at)
-    strays = len(STRAYS[element])
-    np.testing.assert_array_equal(y, [([4, 1] + [np.nan] * strays) * 7, ([16, 9] + [np.nan] * strays) * 7])
-    np.testing.assert_array_equal(whole, [([5, 2] + [0] * strays) * 7, ([17, 10] + [0] * strays) * 7])
+def test_a_computed_stray_index_is_an_error_on_a_device(tmp_path, target, element):
+    arguments = {"x": "in i32[m, n]", "at": f"in {element}[p]", "y": "out i32[m, p]"}
+    kernel, x = derived(tmp_path, arguments, "y = x[:, at[arange(p) // 1]]", target), np.int32([[1, 4], [9, 16]])
+    valid = [1, -2 if element[0] == "i" else 0] * 20
+    for number, stray in enumerate(STRAYS[element]):
+        at = integers(element, valid)
+        at[-1 - 13 * number % 40] = stray
+        with pytest.raises(CubebuildError, match=r"an index is out of bounds \(.*spec.yaml:1:"):
+            kernel(x, at)
+        np.testing.assert_array_equal(kernel(x, integers(element, valid)), x[:, valid])
 
 
 PICK = {"x": "in f32[m, n]", "at": "in i64[m]", "y": "out f32[m]"}
@@ -113,27 +117,72 @@ def test_a_call_takes_an_index_that_compute_itself_tames(tmp_path, compute, want
 
 @needs("cpu")
 @pytest.mark.parametrize(
-    ("compute", "wanted"),
+    "compute",
     [
-        ("y = x[0][i[i]]", [9, np.nan, 1]),  # a stray integer is 0
-        ("y = x.T[::-1][i, 0]", [4, 1, np.nan]),
-        ("y = cumsum(x[1])[i]", [41, 77, np.nan]),
-        ("y = (x[0] * 0 + arange(n))[i]", [1, 2, np.nan]),
-        ("y = sum(x[i], axis=1)", [77, 194, np.nan]),
-        ("y = sum(x[i] @ x, axis=1)", [9133, 21328, np.nan]),
-        ("y = (x > 0)[i, i]", [1, 1, 0]),
-        ("y = x[0, arange(m) * 2 - 1]", [9, 4, np.nan]),
+        "x[0][i[i]]",
+        "x.T[::-1][i, 0]",
+        "cumsum(x[1])[i]",
+        "(x[0] * 0 + arange(n))[i]",
+        "sum(x[i], axis=1)",
+        "sum(x[i] @ x, axis=1)",
+        "(x > 0)[i, i]",
+        "concatenate([x[0, :1], x[0, i[1:]]])",
+        "where(i > 0, 2 * x[0, i], 0)",
+        "where(i < 0, 0, x[0, i])",
+        "where(i < n, x[0, i], 0) + x[0, i]",
+        "where(x[0, i] > 0, 1, 0)",
     ],
 )
-def test_a_gather_from_any_value_is_checked(tmp_path, compute, wanted):
-    kernel = derived(tmp_path, PICK, f"i = at + 1\n{compute}", "cpu")
-    np.testing.assert_array_equal(kernel(counting(3, 3), np.int64([0, 1, 2])), wanted)
+def test_a_gather_from_any_value_is_checked(tmp_path, compute):
+    kernel, x = derived(tmp_path, PICK, f"i = at + 1\ny = {compute}", "cpu"), counting(3, 3)
+    with pytest.raises(CubebuildError, match="an index is out of bounds"):
+        kernel(x, np.int64([0, 1, 2]))
+    wanted = eval(compute, vars(np) | {"x": x, "i": np.int64([1, 2, 0]), "n": 3})
+    np.testing.assert_array_equal(kernel(x, np.int64([0, 1, -1])), wanted)
+
+
+@pytest.mark.parametrize(
+    ("target", "strategy"),
+    [pytest.param(*each, marks=needs(each[0])) for each in [("cpu", None), ("cpu", "unfused_cpu"), ("wgsl", None)]],
+)
+def test_a_guard_excuses_only_the_indices_that_it_masks(tmp_path, target, strategy):
+    arguments = {"x": "in f32[m, n]", "at": "in i32[p]", "y": "out f32[p, n]"}
+    compute = "y = where(at[:, None] == -100, 7, -x[at, 0][:, None] * x[at])"
+    kernel, x = derived(tmp_path, arguments, compute, target, strategy), counting(2, 20)
+    np.testing.assert_array_equal(kernel(x, np.int32([1, -100])), [-x[1, 0] * x[1], [7] * 20])
+    with pytest.raises(CubebuildError, match="an index is out of bounds"):
+        kernel(x, np.int32([2, -100]))
 
 
 @needs("cpu")
-def test_a_stray_element_of_a_type_without_nan_is_nan_in_f32(tmp_path):
+def test_the_error_names_the_line_of_the_gather_that_strayed(tmp_path):
+    spec = "kernel: pick\nargs: {x: 'in i32[n]', at: 'in i32[m]', y: 'out i32[m]'}\n"
+    kernel = load(write_spec(tmp_path, spec + "compute: |\n  a = x[at + 1]\n  y = a + x[at - 1]\n"), "cpu")
+    for at, line in ((2, 4), (-3, 5)):
+        with pytest.raises(CubebuildError, match=f"spec.yaml:{line}:"):
+            kernel(np.int32([1, 2, 3]), np.int32([0, at]))
+
+
+@needs("cpu")
+def test_the_mean_of_an_empty_row_gathers_nothing(tmp_path):
+    arguments = {"x": "in f32[k]", "at": "in i32[m, n]", "y": "out f32[m]"}
+    kernel = derived(tmp_path, arguments, "y = var(x[at - 5], axis=1)", "cpu")
+    assert np.isnan(kernel(counting(2), np.zeros((3, 0), np.int32))).all()
+
+
+@needs("cpu")
+def test_a_gather_from_a_type_without_nan(tmp_path):
     kernel = derived(tmp_path, PICK | {"x": "in e2m1[n]"}, "y = x[at + 1]", "cpu")
-    np.testing.assert_array_equal(kernel(np.array([1, 2], ml_dtypes.float4_e2m1fn), np.int64([0, 1])), [2, np.nan])
+    np.testing.assert_array_equal(kernel(np.array([1, 2], ml_dtypes.float4_e2m1fn), np.int64([0, -1])), [2, 1])
+
+
+@needs("wgsl")
+def test_the_error_word_counts_among_the_bindings(tmp_path):
+    arguments = {name: "in i32[n]" for name in ("at", *"abcdef")} | {"y": "out i32[n]"}
+    compute = "y = a[at + 1] + b + c + d + e + f"
+    launches = plan(spec := load_file(spec_of(tmp_path, arguments, compute)), expand(spec)[0]).fused.launches
+    assert len(launches) == 2
+    assert derived(tmp_path, arguments, compute, "wgsl")(*[np.int32([0, -1])] * 7).tolist() == [-1, -5]
 
 
 def test_an_empty_axis_has_no_element_to_gather(tmp_path):

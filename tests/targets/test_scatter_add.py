@@ -48,4 +48,5 @@ def test_a_stray_index(tmp_path):
         scattering(tmp_path, ["f32"], "cpu")(at, terms, np.zeros(3, np.float32))
     with pytest.raises(CubebuildError, match="out of bounds for an axis of 3"):
         scattering(tmp_path, ["f32"], "sim", "min(at, 9)")(at, terms, np.zeros(3, np.float32))
-    assert scattering(tmp_path, ["f32"], "cpu", "min(at, 9)")(at, terms, np.zeros(3, np.float32)).tolist() == [1, 0, 8]
+    with pytest.raises(CubebuildError, match="an index is out of bounds"):
+        scattering(tmp_path, ["f32"], "cpu", "min(at, 9)")(at, terms, np.zeros(3, np.float32))

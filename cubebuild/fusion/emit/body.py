@@ -47,11 +47,13 @@ def formula_at(spec: KernelSpec, formula: object, origin: Origin | None = None) 
 class Body(Code):
     """Code that has no text. Its statements and comments are numbered as if each had a line."""
 
-    def __init__(self, spec: KernelSpec, scope: Mapping[str, Parameter | None], origin: Origin) -> None:
+    def __init__(
+        self, spec: KernelSpec, scope: Mapping[str, Parameter | None], origin: Origin, error_word: str = ""
+    ) -> None:
         """`scope` has each argument, and None for each size and temporary."""
         self._origins: list[Origin] = []
         super().__init__(_Origins(spec, self._origins), "")
-        self.spec, self.scope, self.origin = spec, scope, origin
+        self.spec, self.scope, self.origin, self.error_word = spec, scope, origin, error_word
         self.fields = {field.name: field for each in filter(None, scope.values()) for field in each.fields}
         self.variables: dict[str, str] = {}  # by identifier, the name that was wanted
         self.comments, self.blank_lines = {}, frozenset()

@@ -39,7 +39,7 @@ class Recipe(NamedTuple):
 
 
 def strategies_of(spec: KernelSpec, signature: Signature, plan: FusionPlan) -> tuple[Strategy, ...]:
-    return tuple(_StrategyBuilder(spec, signature, recipe).strategy(plan) for recipe in recipes(plan))
+    return tuple(_StrategyBuilder(spec, signature, recipe, plan).strategy() for recipe in recipes(plan))
 
 
 def recipes(plan: FusionPlan) -> list[Recipe]:
@@ -112,10 +112,12 @@ def _has_few_rows(launch: PlanLaunch, on_cpu: bool) -> str:
 
 
 class _StrategyBuilder:
-    def __init__(self, spec: KernelSpec, signature: Signature, recipe: Recipe) -> None:
-        self.spec, self.recipe = spec, recipe
+    def __init__(self, spec: KernelSpec, signature: Signature, recipe: Recipe, plan: FusionPlan) -> None:
+        self.spec, self.recipe, self.plan = spec, recipe, plan
         self.names = FreshNames([*declared_names(spec), *(each.name for each in recipe.schedule.temporaries)])
-        self.temporaries = {each.name: f"{each.type}[{each.length}]" for each in recipe.schedule.temporaries}
+        self.error_word = self.names.fresh("error_word") if plan.checks else ""
+        self.temporaries = {self.error_word: "u32[1]"} if plan.checks else {}
+        self.temporaries |= {each.name: f"{each.type}[{each.length}]" for each in recipe.schedule.temporaries}
         self.scope: dict[str, Parameter | None] = dict.fromkeys([*signature.sizes, *self.temporaries])
         self.scope |= {each.name: each for each in signature.flattened().parameters}
         self.tune: dict[str, Choice] = {}
@@ -128,8 +130,8 @@ class _StrategyBuilder:
         self.outputs = {p.name: f"{p.type.element}[{', '.join(map(str, p.shape))}]" for p in signature.tensors}
         self.spares: dict[str, str] = {}  # for each tensor that a sort swaps, its partner
 
-    def strategy(self, plan: FusionPlan) -> Strategy:
-        spec, recipe, launches = self.spec, self.recipe, self.recipe.schedule.launches
+    def strategy(self) -> Strategy:
+        spec, recipe, plan, launches = self.spec, self.recipe, self.plan, self.recipe.schedule.launches
         assert spec.compute is not None
         span, titles, stages = spec.compute.span, FreshNames(()), self.stages
         has_sorts = recipe.sorter is not None
@@ -157,6 +159,7 @@ class _StrategyBuilder:
             indices=tuple(
                 IndexTensor(i.tensor, Formula(str(i.extent)), formula_at(spec, "", i.place).span) for i in indices
             ),
+            checks=tuple(formula_at(spec, "", place).span for place in plan.checks),
         )
         return Strategy(
             name=recipe.name,
@@ -175,7 +178,7 @@ class _StrategyBuilder:
         )
 
     def stage(self, title: str, launch: PlanLaunch) -> Stage:
-        body, team = Body(self.spec, self.scope, launch.stores[0].place), self.recipe.team
+        body, team = Body(self.spec, self.scope, launch.stores[0].place, self.error_word), self.recipe.team
         if not launch.extents:
             grid = maps.one_element(body, launch)
         elif launch.kind == "map":
@@ -192,7 +195,7 @@ class _StrategyBuilder:
         assert method is not None
         are_copied = products.copies_its_factors(method)
         if self.classes is None:
-            self.classes = Body(spec, self.scope, launch.stores[0].place)
+            self.classes = Body(spec, self.scope, launch.stores[0].place, self.error_word)
             # Only the strategy that is named after the method offers more than its default tune values.
             # One that copies offers none, since a tensor map cannot describe a view.
             kept = None if self.recipe.name == method.name and not are_copied else 1

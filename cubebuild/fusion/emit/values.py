@@ -15,6 +15,8 @@ from cubebuild.ir.printer import SYMBOLS
 from cubebuild.ir.scalars import is_field
 from cubebuild.tables import OPERATIONS
 
+REPORT = "report_unless"  # of the `lanes` library
+
 _LARGEST_EXPRESSION = 12  # values; a larger one gets a variable
 _TEMPLATES = {op: f"{{}} {symbol} {{}}" for op, symbol in SYMBOLS.items()}
 _TEMPLATES |= {"neg": "-{}", "bit_not": "~{}", "not": "~{}", "real": "{}.real", "imag": "{}.imag"}
@@ -124,6 +126,8 @@ class ValueEmitter:
             value = self.launch.values[number]
             if value.op == "overlay":
                 trees[number] = self._overlay(number, *(trees[k] for k in value.certain_inputs))
+            elif value.op == "reported":
+                trees[number] = self._reported(number, *(trees[k] for k in value.operands))
             else:
                 trees[number] = self._tree(number, value, [trees[k] for k in value.operands])
             if is_kept and number not in self.known:
@@ -139,7 +143,7 @@ class ValueEmitter:
         for number in needed:
             value = values[number]
             weight = 1 + sum(weights.get(k, 1) for k in value.operands)
-            is_wanted = bool(value.name) or uses[number] > 1 or weight > _LARGEST_EXPRESSION
+            is_wanted = bool(value.name) or uses[number] > 1 or weight > _LARGEST_EXPRESSION or value.op == "reported"
             kept[number] = number in indexing or (is_wanted and value.op not in ("constant", "scalar"))
             weights[number] = 1 if kept[number] else weight
         return {number: kept[number] for number in self.launch.needed_by(roots, self.known, certainly=True)}
@@ -159,6 +163,17 @@ class ValueEmitter:
         with self.body.under("if {}", test):
             self.body.emit("{} = {}", variable, alike(piece, *inner.evaluate([piece])), at=value.place)
         return variable
+
+    def _reported(self, number: int, condition: ast.expr, is_sound: ast.expr) -> ast.expr:
+        value = self.launch.values[number]
+        tests = [quote("{} > 0", self.size(each)) for each in dict.fromkeys(self.launch.guards.get(number, ()))]
+        is_sound = call("all", is_sound) if self._is_line(value.operands[1]) else is_sound
+        if tests:  # the pivot of an empty row has no index
+            is_sound = ast.IfExp(ast.BoolOp(ast.Or(), tests) if tests[1:] else tests[0], is_sound, ast.Constant(True))
+        self.body.emit("{}", call(REPORT, is_sound, alias(self.body.error_word), int(value.detail)), at=value.place)
+        condition = self.splat(value.operands[0], condition) if self._is_line(number) else condition
+        self.known[number] = self.body.named("condition", condition)
+        return self.known[number]
 
     def splat(self, number: int, tree: ast.expr) -> ast.expr:
         """As a line, if this block works on lines."""

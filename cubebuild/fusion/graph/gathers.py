@@ -10,8 +10,8 @@ from cubebuild.ir.scalars import is_field
 from cubebuild.ir.types import BOOL, F32, I32, I64, Element, integer
 from cubebuild.support.diagnostics import Span
 
-CHECKS = ("is_within", "position_along")
-_STRAY = "stray"  # marks the `where` that hides what a stray index read
+CHECKS = ("is_within", "position_along", "reported")
+STRAY = "stray"  # marks the `where` that hides what a stray index read
 
 
 class Checked(NamedTuple):
@@ -44,7 +44,7 @@ def without_strays(graph: Graph, node: int, is_within: int, span: Span, is_a_ter
     element = graph[node].element
     nothing = "False" if element.is_bool else "0" if element.is_int or is_a_term else "nan"
     operands = is_within, node, graph.add(GraphNode("constant", element, (), detail=nothing), span)
-    return graph.add(GraphNode("where", element, graph[node].shape, operands, _STRAY), span)
+    return graph.add(GraphNode("where", element, graph[node].shape, operands, STRAY), span)
 
 
 def index_tensors(graph: Graph) -> Iterator[tuple[str, Size, Span]]:
@@ -56,7 +56,7 @@ def index_tensors(graph: Graph) -> Iterator[tuple[str, Size, Span]]:
     for number in reversed(graph.users()):
         if number in unconditional:
             node = graph[number]
-            unconditional.update(node.operands[:1] if node.op == "where" and node.detail != _STRAY else node.operands)
+            unconditional.update(node.operands[:1] if node.op == "where" and node.detail != STRAY else node.operands)
             if node.op == "is_within" and (tensor := _whole_input(graph, node.operands[0])):
                 yield tensor, graph[node.operands[1]].where[0], graph.spans[number]
 

@@ -240,3 +240,4 @@ class FusionPlan:
     two_pass: Schedule | None = None  # each reduction is cut into parts, which a second launch combines
     unfused: Schedule | None = None  # a launch for each operation
     indices: tuple[IndexInput, ...] | None = None  # None in a saved plan whose gathers and positions are unchecked
+    checks: tuple[Origin, ...] = ()  # the place of each that a `reported` value names, from 1

@@ -16,7 +16,7 @@ node which cannot be computed in place, the node is spilled: it becomes a result
    reduces the same rows as `y`, so there are two launches: one writes `h`, and one writes `y` and `top`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -25,7 +25,7 @@ from cubebuild.fusion.graph import gathers, means
 from cubebuild.fusion.graph.nodes import ALONG_AXES, REARRANGEMENTS, SOURCES, Graph
 from cubebuild.fusion.plan.launch_builder import LaunchBuilder, MustSpill
 from cubebuild.fusion.plan.layout import laid_out
-from cubebuild.fusion.plan.model import Origin, Schedule, Spill, Temporary
+from cubebuild.fusion.plan.model import Origin, PlanStore, PlanValue, Schedule, Spill, Temporary
 from cubebuild.fusion.sizes import AXIS, ONE, product
 from cubebuild.ir.scalars import owner_of
 
@@ -174,5 +174,10 @@ class Partition:
 
 def _has_bindings_for(builder: LaunchBuilder) -> bool:
     """Any launch but a map keeps one binding for its strategies: packed panels, or the parts of a reduction."""
-    tensors = {each.detail for each in builder.values if each.op == "load"} | {each.tensor for each in builder.stores}
-    return len(set(map(owner_of, tensors))) + (builder.kind != "map") <= MOST_BINDINGS
+    return bindings_for(builder.values, builder.stores) + (builder.kind != "map") <= MOST_BINDINGS
+
+
+def bindings_for(values: Sequence[PlanValue], stores: Sequence[PlanStore]) -> int:
+    """The error word takes one too."""
+    tensors = {each.detail for each in values if each.op == "load"} | {each.tensor for each in stores}
+    return len(set(map(owner_of, tensors))) + any(each.op == "reported" for each in values)

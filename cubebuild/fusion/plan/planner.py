@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from cubebuild.fusion.graph import gathers
 from cubebuild.fusion.graph.means import refine_means
 from cubebuild.fusion.graph.nodes import Graph
+from cubebuild.fusion.graph.strays import report_strays
 from cubebuild.fusion.graph.tracing import trace
 from cubebuild.fusion.plan import index_limits, memory
 from cubebuild.fusion.plan.model import Condition, FusionPlan, IndexInput, Origin, Schedule, Spill, Temporary
-from cubebuild.fusion.plan.partition import MOST_BINDINGS, Fusion, Partition
+from cubebuild.fusion.plan.partition import MOST_BINDINGS, Fusion, Partition, bindings_for
 from cubebuild.fusion.plan.two_pass import in_two_passes
 from cubebuild.fusion.sizes import product
 from cubebuild.ir.scalars import as_identifier, owner_of
@@ -40,19 +41,18 @@ def plan(spec: KernelSpec, variant: Variant) -> FusionPlan:
     graph = trace(computation, signature)
     refine_means(graph)
     index_limits.widen_counts(graph)
+    indices = tuple(IndexInput(name, extent, Origin.of(span)) for name, extent, span in gathers.index_tensors(graph))
+    checks = tuple(map(Origin.of, report_strays(graph)))
     fused, unfused = _schedule(spec, graph, "chains"), _schedule(spec, graph, "none")
     two_pass = None
     if any(launch.kind in ("reduce", "scan") for launch in fused.launches):
         two_pass = _schedule(spec, graph, "single reductions")
-        if any(
-            len(set(map(owner_of, (*launch.reads, *launch.writes)))) > MOST_BINDINGS for launch in two_pass.launches
-        ):
+        if any(bindings_for(launch.values, launch.stores) > MOST_BINDINGS for launch in two_pass.launches):
             two_pass = None
     index_limits.require_positions_to_fit(graph, fused, signature)
-    indices = tuple(IndexInput(name, extent, Origin.of(span)) for name, extent, span in gathers.index_tensors(graph))
     requires = tuple(Condition(text, Origin.of(span)) for text, span in graph.facts.required.items())
     is_worth_trying = len(fused.launches) < len(unfused.launches) <= _MOST_UNFUSED_LAUNCHES
-    return FusionPlan(requires, fused, two_pass, unfused if is_worth_trying else None, indices)
+    return FusionPlan(requires, fused, two_pass, unfused if is_worth_trying else None, indices, checks)
 
 
 def _schedule(spec: KernelSpec, graph: Graph, fusion: Fusion) -> Schedule:

@@ -128,9 +128,11 @@ class CpuModule(Module):
             return call
 
         def with_temporaries(arrays: Sequence[Array], addresses: Sequence[int]) -> None:
+            def launch(temporaries: list[Memory]) -> None:
+                call(arrays, [*addresses, *(each.window.ctypes.data for each in narrowed(temporaries, HostMemory))])
+
             with self._launching:
-                temporaries = narrowed(self.temporaries(values), HostMemory)
-                call(arrays, [*addresses, *(memory.window.ctypes.data for memory in temporaries)])
+                self.with_temporaries(values, launch)
 
         return with_temporaries
 

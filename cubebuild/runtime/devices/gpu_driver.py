@@ -250,7 +250,8 @@ class DriverModule(Module):
         self.device.check_process()
         with self._launching:
             self.check_sharing()
-            self._launch_on([*(DriverMemory(each, 0) for each in pointers), *self.temporaries(values)], values)
+            given = [DriverMemory(each, 0) for each in pointers]
+            self.with_temporaries(values, lambda temporaries: self._launch_on([*given, *temporaries], values))
 
     def launch_of(self, launching: Launching) -> DriverLaunch:
         _, entry, cubes, memories, values = launching

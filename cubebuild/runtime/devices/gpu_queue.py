@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cubebuild.runtime.devices.gpu_driver import DriverDevice, DriverLaunch, DriverMemory, DriverModule, DriverSequence
-from cubebuild.runtime.memory import Bytes, Memory
+from cubebuild.runtime.memory import Bytes, LaunchError, Memory
 from cubebuild.runtime.queues import Allocation, Call, Queue, Wait, Window, Work
 from cubebuild.symbolic.formula import Number
 
@@ -58,9 +58,13 @@ class DriverQueue(Queue):
         module.check_sharing()
         sizes = enumerate(module.temporary_sizes(values))
         temporaries = [self.memory(Window(self.temporary(position, size), 0, size)) for position, size in sizes]
+        if errors := module.artifact.error_word:
+            temporaries[0] = self.memory(self.flag(call, LaunchError, *errors.messages))
         launches = module.prepare([*(DriverMemory(pointer, 0) for pointer in pointers), *temporaries], values)
         stream = STREAM_KEEPERS[library](sys.modules[library], self._gpu)
         self.submit([_OnStream(stream), *launches], Work([call], (), ()))
+        if errors:  # nothing of ours is asked when that library reads the result
+            self.wait()
 
     def _allocate(self, size: int) -> Allocation:
         with self._device.current():
