@@ -13,7 +13,7 @@ from cubebuild.api.plans import Plan, TensorForm
 from cubebuild.api.schedule import Launch, Part, Schedule, caller, is_recording, scheduling
 from cubebuild.api.tensors import Device, Tensor
 from cubebuild.api.views import View
-from cubebuild.runtime.base import LaunchError
+from cubebuild.runtime.errors import LaunchError
 from cubebuild.runtime.queues import Call
 from cubebuild.strides import ALIGNMENT
 from cubebuild.symbolic.tracing import TracingError, holds

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 from cubebuild.codegen.artifact import Artifact, Entry
 from cubebuild.ir.program import DeviceKind, Triple
 from cubebuild.ir.sources import OwnSource
-from cubebuild.runtime.errors import DeviceLimit, Unavailable
+from cubebuild.runtime.errors import DeviceLimit, LaunchError, Unavailable
 from cubebuild.runtime.forks import USE_SPAWN, LaunchLock, never_release_in_a_child
 from cubebuild.runtime.memory import Array, Bytes, HostMemory, Memory, aligned_bytes, bytes_of, narrowed
 from cubebuild.runtime.own.interface import OwnKernel

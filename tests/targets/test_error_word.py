@@ -131,5 +131,7 @@ def test_a_launcher_that_does_not_wait_leaves_the_word_first_in_the_workspace(tm
     host = OnOpenCL(tmp_path, spec_of(tmp_path, *GATHER))
     for index, is_stray in ((1, False), (2, True)):
         workspace, y = np.zeros(1024, np.uint32), np.int32([9, 9])
-        assert not host.call("opencl_case_with_workspace", [workspace, np.int32([5, 6]), np.int32([0, index]), y], 2).code
+        assert not host.call(
+            "opencl_case_with_workspace", [workspace, np.int32([5, 6]), np.int32([0, index]), y], 2
+        ).code
         assert (bool(workspace[0]), y.tolist()) == (is_stray, [5, 0 if is_stray else 6])

@@ -178,7 +178,7 @@ def test_a_gather_from_a_type_without_nan(tmp_path):
 
 @needs("wgsl")
 def test_the_error_word_counts_among_the_bindings(tmp_path):
-    arguments = {name: "in i32[n]" for name in ("at", *"abcdef")} | {"y": "out i32[n]"}
+    arguments = dict.fromkeys(("at", *"abcdef"), "in i32[n]") | {"y": "out i32[n]"}
     compute = "y = a[at + 1] + b + c + d + e + f"
     launches = plan(spec := load_file(spec_of(tmp_path, arguments, compute)), expand(spec)[0]).fused.launches
     assert len(launches) == 2

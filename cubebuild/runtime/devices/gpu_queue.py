@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cubebuild.runtime.devices.gpu_driver import DriverDevice, DriverLaunch, DriverMemory, DriverModule, DriverSequence
-from cubebuild.runtime.memory import Bytes, LaunchError, Memory
+from cubebuild.runtime.errors import LaunchError
+from cubebuild.runtime.memory import Bytes, Memory
 from cubebuild.runtime.queues import Allocation, Call, Queue, Wait, Window, Work
 from cubebuild.symbolic.formula import Number
 
