@@ -11,6 +11,9 @@ from test_launchers import Status, c_library
 from toolchains import needs
 
 from cubebuild import CubebuildError, load, record
+from cubebuild.fusion.plan.planner import plan
+from cubebuild.spec.reading.loader import load_file
+from cubebuild.spec.variants import expand
 
 TOO_LARGE = "a grid that reads a tensor is too large to launch"
 
@@ -99,6 +102,19 @@ def test_the_cpu_launcher_reports_a_stray_index(tmp_path):
     i[1] = -2
     assert library.cpu_case_with_workspace(None, at(workspace), ctypes.c_size_t(256), *arguments).code == 0
     assert y.tolist() == [6, 5]
+
+
+@pytest.mark.parametrize(
+    ("index", "has_word"),
+    [("i % n", False), ("clamp(i, 0, n - 1)", False), ("clamp(i, 0, n)", True), ("i % (n + 1)", True)],
+)
+def test_an_index_that_cannot_stray_costs_no_word(tmp_path, index, has_word):
+    spec = load_file(spec_of(tmp_path, GATHER[0], f"y = x[{index}]"))
+    assert bool(plan(spec, expand(spec)[0]).checks) == has_word
+    if not has_word:
+        x, i = np.int32([5, 6, 7]), np.int32([-(2**31), 4, 2**31 - 1])
+        wanted = x[eval(index, {"i": i, "n": 3, "clamp": np.clip})]
+        np.testing.assert_array_equal(load(spec.path, "sim")(x, i), wanted)
 
 
 class OnOpenCL:

@@ -195,8 +195,11 @@ def test_an_empty_axis_has_no_element_to_gather(tmp_path):
 @pytest.mark.parametrize("target", DEVICES)
 def test_cross_entropy_ignores_one_label_and_no_other(target):
     kernel = load("cross_entropy", target, variants={"T": "f32"})
-    loss = kernel(np.zeros((6, 200), np.float32), np.int32([-100, 199, 200, -1, -200, -(2**31)]))
-    np.testing.assert_allclose(loss, [0, np.log(200), *[np.nan] * 4], rtol=1e-6)
+    logits = np.zeros((2, 200), np.float32)
+    np.testing.assert_allclose(kernel(logits, np.int32([-100, 199])), [0, np.log(200)], rtol=1e-6)
+    for label in (200, -1, -200, -(2**31)):
+        with pytest.raises(CubebuildError, match="an index is out of bounds"):
+            kernel(logits, np.int32([-100, label]))
 
 
 def test_a_plan_that_was_saved_with_an_unchecked_gather_is_checked():

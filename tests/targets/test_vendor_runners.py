@@ -186,6 +186,42 @@ def test_an_indirect_grid_is_read_back_before_each_trip(runner, tmp_path):
     assert re.findall(r"call (wait|copy_out|launch)", done.stderr)[:6] == ["wait", "copy_out", "launch"] * 2
 
 
+# What the mock adds to its third buffer stands for what a launch leaves in the error word.
+ERROR_WORD = """
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
+import numpy as np
+from handmade import scale
+from cubebuild import CubebuildError
+from cubebuild.api.tensors import device_for
+from cubebuild.ir.program import ErrorWord
+from cubebuild.runtime import discover
+from cubebuild.runtime.queues import Call
+from cubebuild.support.diagnostics import Span
+from cubebuild.symbolic.formula import Formula
+artifact, runner = scale(sys.argv[1]), discover(sys.argv[1])[0]
+*given, word = artifact.layout.buffers
+layout = artifact.layout._replace(buffers=(*given, word._replace(temporary_bytes=Formula("4"))))
+module = runner.compile(artifact._replace(layout=layout, error_word=ErrorWord("astray", (Span("a.yaml", 2, 3),))))
+device, stream = device_for(runner), SimpleNamespace(ptr=0)
+sys.modules["cupy"] = SimpleNamespace(cuda=SimpleNamespace(Device=nullcontext, get_current_stream=lambda: stream))
+x = device.array(np.float32([1]))
+for a in (1.0, 0.0):
+    try:
+        device.queue.launch_for("cupy", Call("k", "b.py", 1), module, [x.storage.address] * 2, {"n": 1, "a": a})
+        print("fine")
+    except CubebuildError as problem:
+        print(problem)
+"""
+
+
+@pytest.mark.parametrize("runner", [pytest.param(name, marks=needs(name, "cc")) for name in ("cuda", "hip")])
+def test_a_call_on_another_librarys_stream_raises_its_error_word(runner, tmp_path):
+    done = under_mock(runner, tmp_path, "-c", ERROR_WORD, runner)
+    assert done.stdout == "in the call of `k` (b.py:1): astray (a.yaml:2:3)\nfine\n", done.stderr
+
+
 BESIDE_PYTORCH = """
 import ctypes, sys
 from handmade import scale

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cubebuild.fusion.formulas import formula_of
 from cubebuild.fusion.graph.nodes import REARRANGEMENTS, Graph, GraphNode
-from cubebuild.fusion.sizes import ONE, Size, axis, product
+from cubebuild.fusion.sizes import ONE, ZERO, Size, axis, product
 from cubebuild.ir.scalars import is_field
 from cubebuild.ir.types import BOOL, F32, I32, I64, Element, integer
 from cubebuild.support.diagnostics import Span
@@ -28,6 +28,8 @@ def checked(graph: Graph, index: int, extent: Size, span: Span) -> Checked:
     # A stray index reads the first element instead, so there has to be one.
     if not facts.is_not_negative(extent - 1):
         facts.require(f"({extent}) >= 1 or ({product(shape)}) == 0", span)
+    if _is_held_to(graph, index, extent):
+        return Checked(_cast(graph, index, facts.index, span), None)
     own = graph[index].element
     bits = max(own.bits, facts.index.bits)
     wide = integer(bits, signed=own.is_signed or own.bits < bits)
@@ -35,6 +37,13 @@ def checked(graph: Graph, index: int, extent: Size, span: Span) -> Checked:
     is_within = graph.add(GraphNode("is_within", BOOL, shape, operands), span)
     position = graph.add(GraphNode("position_along", wide, shape, (*operands, is_within)), span)
     return Checked(_cast(graph, position, facts.index, span), is_within)
+
+
+def _is_held_to(graph: Graph, index: int, extent: Size) -> bool:
+    """Whether it is `clamp(i, 0, extent - 1)` or `i % extent`, for an extent of 1 or more."""
+    node = graph[index]
+    limits = [formula_of(graph, each, (I32, I64)) for each in node.operands[1:]]
+    return (node.op, limits) in (("clamp", [ZERO, extent - 1]), ("mod", [extent]))
 
 
 def without_strays(graph: Graph, node: int, is_within: int, span: Span, is_a_term: bool = False) -> int:

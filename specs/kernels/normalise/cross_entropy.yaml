@@ -1,7 +1,7 @@
 kernel: cross_entropy
 doc: |
   The negative log-likelihood of each row's label, from the row's logits.
-  The label -100 gives a loss of 0, as in PyTorch. Any other that is not a class gives NaN, or a fault in the simulator.
+  The label -100 gives a loss of 0, as in PyTorch. Any other that is not a class is an error.
 
 variants:
   T: [f32, f16]
