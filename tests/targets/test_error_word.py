@@ -68,6 +68,12 @@ def test_a_count_is_exact_or_an_error(tmp_path, units, element, count, wanted):
         assert kernel(count) == wanted
 
 
+def test_a_grid_that_may_be_refused_is_no_fault_to_prove(tmp_path):
+    pytest.importorskip("z3")
+    done = cubebuild("prove", counting_units(tmp_path, "count[0]"), "-j", 1)
+    assert done.status == 0, done.err
+
+
 def launcher(folder, spec, target, *flags):
     done = cubebuild("gen", spec, "-t", target, "--host", "c", "-o", folder / "out", "-j", 1)
     assert done.status == 0, done.err

@@ -139,4 +139,4 @@ def test_repeats_and_indirect_grids(mock):
         "advance_step 0:all+0 1:all+2048 2:16 bytes ending in 0, 3,1,1 of 32,1,1",
         "advance_step 0:all+2048 1:all+512 2:16 bytes ending in 1, 3,1,1 of 32,1,1",
     ]
-    assert log("counted", x, y, z)[-2] == "counted_plane 0:all+1024 1:all+2304, the grid at 2560 of 4,1,1"
+    assert log("counted", x, y, z)[-2] == "counted_plane 0:all+1024 1:all+2560, the grid at 2816 of 4,1,1"

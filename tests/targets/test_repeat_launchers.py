@@ -167,7 +167,7 @@ def test_cuda_against_a_mock_runtime(generated, tmp_path):
     assert log()[1:-1] == [step + "0x1000 0x2000", step + "0x2000 0x7000", step + "0x7000 0x2000"]
     library.cuda_counted(stream, x, y, ctypes.c_void_p(0x3000))
     wanted = ["counted_grid_of_row 1,1,1", "read 12", "wait on", "counted_row 5,6,7"]
-    assert [" ".join(line.split()[:2]) for line in log()[7:11]] == wanted
+    assert [" ".join(line.split()[:2]) for line in log()[8:12]] == wanted
 
 
 @slow

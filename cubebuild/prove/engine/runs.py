@@ -16,6 +16,8 @@ def traces_of(program: Program, kernel: Kernel, ranges: Ranges) -> Iterator[tupl
     required = [each.condition for each in program.signature.requirements if "PLANE_DIM" in each.condition.names]
     on_width_alone = [each for each in required if len(each.names) == 1]
     widths = [width for width in _PLANE_WIDTHS if all(each.evaluate({"PLANE_DIM": width}) for each in on_width_alone)]
+    if kernel.chore:  # its assertion refuses a call, as a requirement does, and is no fault
+        kernel = kernel._replace(asserted=None)
     alone, learnt = program._replace(kernels=(kernel,)).with_assertions(), Learnt()
     # Where the width decides which sizes are allowed, it matters even to a body that has no planes.
     for group in [widths] if required == on_width_alone else ([width] for width in widths):
