@@ -150,6 +150,11 @@ class Artifact(NamedTuple):
         """Whether each entry runs once, on the buffers as they are given, with a grid that the sizes settle."""
         return not self.order and all(entry.indirect is None for entry in self.entries)
 
+    @property
+    def gains_from_newest(self) -> bool:
+        """Whether it should be built for the newest version of its language that the device has."""
+        return bool({"planes", "fence", "tensor_atomics"}.intersection(self.features))
+
     def turns(self, values: Mapping[str, Number]) -> Iterator[Turn]:
         return turns(self.steps, [each.argument for each in self.layout.buffers], values)
 

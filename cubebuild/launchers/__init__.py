@@ -30,15 +30,16 @@ def launcher_files(spec: KernelSpec, target: Target, files: Sequence[GeneratedFi
         "api": target.runner,
         "words_in": words_in,
         "comment": text.comment,
+        "verbatim": partial(_verbatim, target),
     }
     templates = _with_c_templates(target) if kind.host == "c" else target
     texts = {suffix: render(templates, f"launcher{suffix}.j2", **parts) for suffix in kind.suffixes}
     own = {spec.name + suffix: each if ".sources." in suffix else _wrapped(each) for suffix, each in texts.items()}
-    return own | {name: render(templates, f"{name}.j2", verbatim=partial(_verbatim, target)) for name in kind.common}
+    return own | {name: render(templates, f"{name}.j2", **parts) for name in kind.common}
 
 
 def _verbatim(target: Target, name: str) -> str:
-    """A file that is no template, since a runner compiles it as it stands."""
+    """A file that is no template, since a runner or a test reads it as it stands."""
     paths = [folder / Path(name).name for folder in target.folders]  # a project's template may ask for any name
     return next(filter(Path.exists, paths), paths[0]).read_text(encoding="utf-8")
 

@@ -41,6 +41,7 @@ class _Api(NamedTuple):
     plane_dim: str = "plane_dim()"
     on_cpu: str = ""
     vector_lanes: str = "vector_lanes()"
+    cuts_loops: str = ""
     features: Mapping[str, tuple[str, str]] = {}  # a test for each feature or architecture, and what it looks for
     limits: Mapping[str, str] = {}  # members of `kernels->limits`
 
@@ -51,6 +52,7 @@ _APIS = {
     "vulkan": _Api(
         "kernels->plane_dim",
         "kernels->is_cpu",
+        cuts_loops="cubebuild_vulkan_cuts_loops(kernels)",
         features={
             "f64": ("kernels->has_f64", "shaderFloat64"),
             "i64": ("kernels->has_i64", "shaderInt64"),
@@ -79,6 +81,7 @@ class C(Language):
         {" ".join(_GENERAL.values())}
         queue stream pool kernels status job arguments success refuse holds allocate release launch plane_dim encode_map
         LARGEST ENTRIES entries succeeds build newest_standard grid folded dim3 keep_first_failure fabs Job_\\w+
+        snprintf has_subgroups plane_probe run_plane_probe check_planes PLANES_ASTRAY
         overlap overlaps_itself strays locate on_cpu vector_lanes ask_device clear_error_word check_error_word
         Workspace workspace_size given needed most padded spacing part_of is_aligned trimmed arena commands launches
         swap_buffers read_grid stored_cubes Sequence launch_sequence append_launch free_launches malloc realloc memcpy
@@ -177,6 +180,10 @@ class C(Language):
                 test = operate(">=", [Text(f"kernels->limits.{limit}"), Text(str(wanted))])
                 needs.append((test, f"{limit} of {wanted}"))
         return needs
+
+    @property
+    def cuts_loops(self) -> Text | None:
+        return Text(self.api.cuts_loops) if self.api.cuts_loops else None
 
     def is_aligned(self, tensor: str, count: str, alignment: int) -> Text | None:
         return Text(f"is_aligned({tensor}, {count}, {alignment})") if self.kind.takes_any_address else None

@@ -11,6 +11,11 @@ from cubebuild.ir.order import Repeat
 from cubebuild.ir.program import MOST_CUBES, Kernel, Parameter, Signature
 from cubebuild.ir.variables import Role
 from cubebuild.launchers.formulas import HostScope
+from cubebuild.symbolic.formula import Formula
+
+LOOP_BUDGET = (
+    65535  # the iterations, of all its loops together, after which older releases of lavapipe cut a unit's short
+)
 
 
 class HostCheck(NamedTuple):
@@ -63,6 +68,18 @@ class Checks:
         for guard in self.scope.guards(repeat.trips.tree):
             self.require(guard, f"a repeat requires {ast.unparse(guard)}")
         self._at_most(repeat.trips.tree, signature.largest_size, "LARGEST", "a repeat has too many trips")
+
+    def loops(self, bounds: Sequence[Formula | None], cuts_loops: Text) -> None:
+        """Of each launch's iterations. The driver is asked only about a call that may pass the budget."""
+        message = f"the kernel may loop over {LOOP_BUDGET:,} times, which this driver cuts short; use a newer Mesa"
+        if None in bounds:
+            self._add(cuts_loops, message)
+            return
+        for term in map(self.scope.value, filter(None, bounds)):
+            if term.low > LOOP_BUDGET:
+                self._add(cuts_loops, message)
+            elif term.high > LOOP_BUDGET:
+                self._add(joined("&&", [operate(">", [term.text, Text(str(LOOP_BUDGET))]), cuts_loops]), message)
 
     def _is_count(self, node: ast.expr, subject: str, complaint: str) -> None:
         for guard in self.scope.guards(node):

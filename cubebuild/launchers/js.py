@@ -33,6 +33,7 @@ class JavaScript(Language):
         device encoder sources info integer bigInteger real boolean tensor temporary floorMod planeDims folded uniform
         i pipelines pipelineFor run planeDim LARGEST COMPUTE COPY_DST UNIFORM STORAGE keepApart onCpu bindable
         listOf partOf paddedSize preparedCall launchList INDIRECT keepAlone strays overlapsItself
+        cutsLoops checkPlanes planeChecks planeProbe planeReport Error Set Uint32Array MAP_READ COPY_SRC
     """
 
     @property
@@ -99,6 +100,10 @@ class JavaScript(Language):
             test = operate(">=", [Text(f"device.limits.{_LIMITS[key]}"), Text(str(wanted))])
             needs.append((test, f"{_LIMITS[key]} of {wanted}"))
         return needs
+
+    @property
+    def cuts_loops(self) -> Text:
+        return Text("cutsLoops(device)")
 
     def type(self, element: Element, shape: Sequence[int] = ()) -> str:
         if shape:

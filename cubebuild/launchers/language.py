@@ -141,6 +141,11 @@ class Language(ABC):
         """Tests of whether the device can run a file, each with what it looks for. Without them, the launch fails."""
         return []
 
+    @property
+    def cuts_loops(self) -> Text | None:
+        """A test of whether the driver gives each unit a budget of loop iterations, if any of the API's does."""
+        return None
+
     def beyond_limits(self, artifact: Artifact) -> Iterator[tuple[str, int]]:
         """What a file needs beyond what every device offers: units, shared_bytes, buffers, or a side x, y or z."""
         entries, everywhere = artifact.entries, self.target.table.limits

@@ -20,6 +20,8 @@ from cubebuild.launchers.formulas import HostScope
 from cubebuild.launchers.language import HostValue, Language, reserving
 from cubebuild.launchers.steps import Steps
 from cubebuild.launchers.structs import numbers_in
+from cubebuild.passes.analysis.iterations import most_iterations
+from cubebuild.passes.pipeline import run_passes
 from cubebuild.spec.model import KernelSpec
 from cubebuild.spec.variants import tag
 from cubebuild.symbolic.formula import Formula
@@ -235,6 +237,8 @@ class Outliner:
                 temporaries.append({"name": name, "count": count, "element": tensor.type.element})
             guards = [each.failed for each in checks.tests]
             steps = Steps(program, artifact, self.names, checks)
+        if cuts_loops := self.language.cuts_loops:
+            checks.loops([*map(most_iterations, run_passes(program, self.language.target))], cuts_loops)
         sized_by = words_in(*guards, *(each["count"] for each in temporaries))
         buffers = [
             {"name": steps.given[each.name], "element": each.type.element}

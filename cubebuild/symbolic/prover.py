@@ -170,6 +170,20 @@ class Prover:
                 self._unproved[goal] = {atom for each in (goal, *self._tried) for term in each.terms for atom in term}
         return goal in self._proved
 
+    def ceilings(self, term: Poly) -> Iterator[tuple[list[Poly], int]]:
+        """Upper bounds with one factor less of its latest atom. Each is the largest of a list, divided by a number."""
+        atom = term.latest or 0
+        slope = term.slope(atom)
+        sign = 1 if self.proves(slope) else -1 if self.proves(-slope) else 0
+        if not sign:
+            return
+        yield [term.at(atom, self._here[atom][sign > 0])], 1
+        for bound in self._bounds_on(atom):
+            if bound.sign != sign and (weight := bound.weight.constant):
+                yield [term * weight + bound.fact * slope * sign], weight
+        if atom in self._cases:
+            yield [term.at(atom, case.value) for case in self._cases[atom]], 1
+
     def _bounds_on(self, atom: AtomId) -> tuple[_Bound, ...]:
         return self._definitions[atom] + self._bounds.get(atom, ())
 

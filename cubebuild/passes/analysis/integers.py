@@ -8,6 +8,7 @@ arithmetic. `value` gives that polynomial only if it provably fits the type, and
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from typing import Self
 
 from cubebuild.ir import build, walk
 from cubebuild.ir.nodes import Apply, Expr, Load
@@ -129,13 +130,13 @@ class IntegerFacts:
                 for margin in _margins(op, excess):
                     self.prover.assume(margin)
 
-    def fork(self) -> "IntegerFacts":
+    def fork(self) -> Self:
         """A copy that can be told more, or have its locals changed, without changing this."""
         fork = copy(self)
         fork.prover, fork.locals = self.prover.fork(), dict(self.locals)
         return fork
 
-    def given(self, condition: Expr, holds: bool = True) -> "IntegerFacts":
+    def given(self, condition: Expr, holds: bool = True) -> Self:
         fork = self.fork()
         fork.assume(condition, holds)
         return fork

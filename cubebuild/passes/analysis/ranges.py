@@ -17,7 +17,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from cubebuild.ir import build, walk
 from cubebuild.ir.exits import terminates
@@ -27,6 +27,7 @@ from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.analysis.integers import IntegerFacts, is_scalar_int, never_changes, wrapping_type
 from cubebuild.symbolic.polynomial import Poly
 
+_Facts = TypeVar("_Facts", bound=IntegerFacts)
 _Claim = Literal["rises", "falls", "natural"]
 _CLAIMS: tuple[_Claim, ...] = ("rises", "falls", "natural")
 _RULED_OUT = {"add": "falls", "mul": "falls", "shl": "falls", "sub": "rises", "shr": "rises", "floor_div": "rises"}
@@ -133,7 +134,7 @@ class Ranges:
         return known, guesses
 
 
-def after(statement: Statement, known: IntegerFacts) -> IntegerFacts:
+def after(statement: Statement, known: _Facts) -> _Facts:
     """The facts after a statement that holds no others."""
     target = walk.written(statement)
     if target is None or target.is_array:

@@ -20,7 +20,7 @@ from cubebuild.runtime import Dropped
 from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, LaunchLimits, Module
 from cubebuild.runtime.devices.opencl_kernels import OpenCLMemory, OpenCLModule, OpenCLWindow, OwnOpenCLKernel
 from cubebuild.runtime.devices.opencl_queue import OpenCLQueue
-from cubebuild.runtime.devices.probes import ProbedDevice
+from cubebuild.runtime.devices.probes import ProbedDevice, shipped_probe
 from cubebuild.runtime.errors import CompileError, DeviceLimit, LaunchError, Unavailable, reraising
 from cubebuild.runtime.forks import USE_SPAWN, hangs_after_fork, never_release_in_a_child
 from cubebuild.runtime.memory import Bytes, Memory, narrowed
@@ -37,16 +37,6 @@ _EIGHT_LONG_LANES = re.compile(r"(double|long)8[ ()]|(double|long) \*.*v(load|st
 _TRIAL = "kernel void trial(global int *x) { *x = 1; }"
 
 _starting = partial(reraising, cl.Error, lambda why: Unavailable(f"the OpenCL runtime does not start: {why}", _INSTALL))
-
-# Like the generated files, it takes planes of one unit in place of subgroups of an odd width.
-_PLANE_PROBE = """
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-__attribute__((reqd_work_group_size(UNITS, 1, 1))) kernel void probe(global uint *result) {
-    const uint unit = get_local_id(0), width = get_max_sub_group_size();
-    const uint3 found = (uint3)(width, get_sub_group_local_id(), sub_group_shuffle(unit, 0));
-    vstore3(popcount(width) == 1 && width <= 128 ? found : (uint3)(1, 0, unit), unit, result);
-}
-"""
 
 
 def discover() -> list[Device | Dropped]:
@@ -110,7 +100,7 @@ def _mach_tick() -> float:
 
 
 class OpenCLDevice(ProbedDevice):
-    plane_probe, probe_entry = _PLANE_PROBE, "probe"
+    plane_probe, probe_entry = shipped_probe("opencl/plane_probe.cl"), "probe"
 
     def __init__(self, index: int, native: cl.Device) -> None:
         self.native, self.version = native, _version_in(native.version)
@@ -161,7 +151,7 @@ class OpenCLDevice(ProbedDevice):
         return super().warnings()
 
     def build(self, artifact: Artifact, is_inspected: bool = False) -> Module:
-        standard = self.newest_standard if {"planes", "fence"} & {*artifact.features} else "1.2"
+        standard = self.newest_standard if artifact.gains_from_newest else "1.2"
         program = self.program(artifact.source, standard)
         return OpenCLModule(self, artifact, program, is_inspected)
 

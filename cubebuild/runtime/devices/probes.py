@@ -9,6 +9,7 @@ from cubebuild.codegen.artifact import Artifact, Buffer, Entry, Layout
 from cubebuild.runtime.base import Device, DeviceInfo, Module
 from cubebuild.runtime.errors import DeviceLimit
 from cubebuild.runtime.memory import Array
+from cubebuild.support.resources import TARGETS
 from cubebuild.symbolic.formula import Formula
 
 PLANE_DIMS = tuple(1 << power for power in range(8))  # those for which the generated files are right
@@ -20,6 +21,11 @@ def probe_artifact(source: str, entry: str, units: int, features: tuple[str, ...
     one, layout = Formula("1"), Layout((Buffer("result", "result", True),), (), 0)
     launch = Entry(entry, (units, 1, 1), (one, one, one), None, 0, (0,))
     return Artifact("probe", "probe", source, layout, (launch,), features)
+
+
+def shipped_probe(path: str) -> str:
+    """One that launchers run too, so it lies beside their templates."""
+    return (TARGETS / path).read_text(encoding="utf-8")
 
 
 class ProbedDevice(Device):

@@ -13,8 +13,8 @@ from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime import Dropped
 from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, LaunchLimits
 from cubebuild.runtime.devices.mesa import INSTALL_DRIVER, no_desktop_complaints
+from cubebuild.runtime.devices.probes import shipped_probe
 from cubebuild.runtime.devices.shaders import (
-    LOOP_PROBE_STEPS,
     Dispatch,
     OwnShader,
     Pipeline,
@@ -57,14 +57,6 @@ _PLANE_CAPABILITIES = tuple(f"GroupNonUniform{each}" for each in ("Vote", "Arith
 _STORAGE, _UNIFORM = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
 _STAGE, _BIND_POINT = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
-_LOOP_PROBE = f"""#version 450
-layout(local_size_x = 1) in;
-layout(binding = 0) buffer Result {{ uint steps; }};
-void main() {{
-    uint state = steps;
-    do {{ state = (state * 5u + 1u) % {LOOP_PROBE_STEPS}u; steps++; }} while (state != 0u);
-}}
-"""
 _HALF_PROBE = """#version 450
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_spirv_intrinsics : require
@@ -77,17 +69,6 @@ void main() {
     const float widened = float(narrow[i]);
     narrow[i] = float16_t(wide[i]);
     wide[i] = widened;
-}
-"""
-_PLANE_PROBE = """#version 450
-#extension GL_KHR_shader_subgroup_shuffle : require
-layout(local_size_x = UNITS) in;
-layout(binding = 0) buffer Result { uint result[]; };
-void main() {
-    const uint unit = gl_LocalInvocationID.x;
-    result[3u * unit] = gl_SubgroupSize;
-    result[3u * unit + 1u] = gl_SubgroupInvocationID;
-    result[3u * unit + 2u] = subgroupShuffle(unit, 0u);
 }
 """
 
@@ -130,7 +111,8 @@ def _compute_families(physical: Handle) -> list[int]:
 
 
 class _VulkanDevice(ShaderDevice):
-    plane_probe, loop_probe, half_probe = _PLANE_PROBE, _LOOP_PROBE, _HALF_PROBE
+    plane_probe, loop_probe = shipped_probe("vulkan/plane_probe.comp"), shipped_probe("vulkan/loop_probe.comp")
+    half_probe = _HALF_PROBE
 
     def __init__(self, id: str, physical: Handle) -> None:
         self._physical, self._about = physical, vk.vkGetPhysicalDeviceProperties(physical)

@@ -11,6 +11,7 @@ from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime.base import STORED_GRID, Device, DeviceInfo, LaunchLimits
 from cubebuild.runtime.devices.mesa import INSTALL_DRIVER, no_desktop_complaints
+from cubebuild.runtime.devices.probes import shipped_probe
 from cubebuild.runtime.devices.shaders import (
     LOOP_PROBE_STEPS,
     Dispatch,
@@ -42,18 +43,6 @@ _ERRORS = (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError)
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _USAGE |= wgpu.BufferUsage.INDIRECT
 
-_PLANE_PROBE = """
-@group(0) @binding(0) var<storage, read_write> result: array<u32>;
-@compute @workgroup_size(UNITS) fn main(
-    @builtin(local_invocation_id) unit: vec3<u32>,
-    @builtin(subgroup_size) width: u32,
-    @builtin(subgroup_invocation_id) lane: u32,
-) {
-    result[3u * unit.x] = width;
-    result[3u * unit.x + 1u] = lane;
-    result[3u * unit.x + 2u] = subgroupShuffle(unit.x, 0u);
-}
-"""
 _HALF_PROBE = """
 enable f16;
 struct Both { narrow: array<f16, 8>, wide: array<f32, 8> }
@@ -104,7 +93,7 @@ def _adapters() -> tuple[wgpu.GPUAdapter, ...]:
 
 
 class _WebGPUDevice(ShaderDevice):
-    plane_probe, loop_probe, half_probe = _PLANE_PROBE, _LOOP_PROBE, _HALF_PROBE
+    plane_probe, loop_probe, half_probe = shipped_probe("wgsl/plane_probe.wgsl"), _LOOP_PROBE, _HALF_PROBE
 
     def __init__(self, id: str, adapter: wgpu.GPUAdapter) -> None:
         about = adapter.info
