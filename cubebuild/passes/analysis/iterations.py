@@ -28,6 +28,7 @@ from cubebuild.support.resources import SPECS
 from cubebuild.symbolic.formula import Formula
 from cubebuild.symbolic.intervals import ANYTHING, Interval, bounds_after, range_of
 from cubebuild.symbolic.polynomial import AtomId, Poly
+from cubebuild.symbolic.prover import rank_of
 from cubebuild.tables import OPERATIONS
 
 _USELESS = 1 << 24  # a bound with such a number in it comes from the limits of a type
@@ -158,7 +159,14 @@ class _Facts(IntegerFacts):
             is_floored = op == "floor_div" or (op == "trunc_div" and self.prover.proves(a))
             if (is_floored or op == "ceil_div") and self.prover.proves(b - 1):
                 return self.on_the_host(op.replace("trunc", "floor"), a, self.on_the_host("max", b, Poly.of(1)))
-        return super()._exactly(op, args, element)
+        exact = super()._exactly(op, args, element)
+        if exact is None and op in ("trunc_div", "trunc_rem") and (divisor := args[1].constant or 0) > 0:
+            # Whatever the dividend's sign: the facts from which the optimiser knew it are gone by now.
+            quotient = self.prover.atom(rank_of(args[0]), *range_of(element))
+            rest = args[0] - quotient * divisor
+            self.prover.define(rest + (divisor - 1), -rest + (divisor - 1))
+            return quotient if op == "trunc_div" else self.prover.atom(self.rank, 1 - divisor, divisor - 1)
+        return exact
 
 
 def _is_portable(function: Function) -> bool:
