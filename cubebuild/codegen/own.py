@@ -12,6 +12,8 @@ from cubebuild.ir.types import ELEMENTS
 from cubebuild.support.diagnostics import Diagnostic, UnsupportedError
 from cubebuild.tables.target import Target
 
+_ONLY_SOME = "This is only part of the kernel. The rest is in files of your own, and the manifest lists every launch."
+
 
 def with_own_files(program: Program, target: Target, generate: Callable[[Program, Target], Artifact]) -> Artifact:
     program = program.on(target.name)
@@ -20,7 +22,8 @@ def with_own_files(program: Program, target: Target, generate: Callable[[Program
     bodies = tuple(kernel for kernel in program.kernels if not kernel.sources)
     if bodies:
         kept = [position for position, kernel in enumerate(program.kernels) if not kernel.sources]
-        artifact = generate(program._replace(kernels=bodies, order=with_only(program.order, kept)), target)
+        doc = f"{program.doc.strip()}\n{_ONLY_SOME}" if len(bodies) < len(program.kernels) else program.doc
+        artifact = generate(program._replace(kernels=bodies, order=with_only(program.order, kept), doc=doc), target)
     else:
         layout = Layout(lay_out(program.signature, (), {}, Namer(target), file_level=False).buffers, (), 0)
         artifact = Artifact(target.name, "", "", layout, (), (), program.fast_math, (), target.architecture)

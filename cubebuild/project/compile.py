@@ -215,7 +215,8 @@ def only_files(spec: KernelSpec, targets: Sequence[str]) -> Diagnostic:
     files = {name: each for way in spec.strategies for stage in way.stages for name, each in stage.sources.items()}
     served = [name for name in files if any(strategy.runs_on(name) for strategy in spec.strategies)]
     message = f"`{spec.name}` is not for {', '.join(targets)}: it has no `body`, and files only for {', '.join(served)}"
-    help = "the simulator runs only a `body`" if list(targets) == [SIMULATOR] else "add a file there, or a `body`"
+    help = f"choose the target {served[0]}, or add a file there, or a `body`"
+    help = "the simulator runs only a `body`" if list(targets) == [SIMULATOR] else help
     return Diagnostic(message, files[served[0]].span, help)
 
 

@@ -156,6 +156,7 @@ def test_a_shader_that_updates_structs():
 @needs("opencl")
 def test_what_adopt_refuses():
     file, mine = write_spec(".", SEVERAL, "k.cl"), write_spec("specs", "mine", "saxpy.yaml")
+    (wide := Path("wide.cl")).write_text(SEVERAL, encoding="utf-16")
     for words, said in [
         ((file, "saxpy"), "exists, and is left as it is"),
         ((file, "saxpi"), "did you mean `saxpy`"),
@@ -163,11 +164,25 @@ def test_what_adopt_refuses():
         ((file, "-D", "1=2"), "-D takes NAME"),
         ((mine,), "cannot tell which language"),
         ((write_spec(".", "int f();", "none.cl"),), "has no kernel"),
+        ((wide,), "save it as UTF-8"),
         (("gone.cu",), "there is no file"),
     ]:
         done = cubebuild("adopt", *words)
         assert (done.status, said in done.err) == (2, True), done.err
     assert mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("file", "header"),
+    [
+        pytest.param("k.cu", "cmath", marks=needs("cuda")),
+        pytest.param("k.metal", "metal_stdlib", marks=needs("metal")),
+    ],
+)
+def test_an_error_of_the_preprocessor_comes_without_the_text(file, header):
+    done = cubebuild("adopt", write_spec(".", f"#include <{header}>\nint before;\n#error define BLOCK", file))
+    assert f"{file}:3:" in done.err and "define BLOCK" in done.err
+    assert "before" not in done.err and done.err.count("\n") < 8
 
 
 @needs("wgsl")

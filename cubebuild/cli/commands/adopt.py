@@ -21,6 +21,7 @@ from cubebuild.project.config import find_config
 from cubebuild.project.paths import chosen_targets
 from cubebuild.runtime import open_device
 from cubebuild.runtime.own.interface import Interface
+from cubebuild.runtime.own.texts import check_encoding
 from cubebuild.support.diagnostics import CubebuildError
 from cubebuild.support.files import writing
 from cubebuild.support.phrases import counted, did_you_mean
@@ -60,6 +61,7 @@ def adopt(
         raise CubebuildError(f"there is no file `{file}`")
     if absent := next((folder for folder in include or () if not folder.is_dir()), None):
         raise CubebuildError(f"-I: there is no folder `{absent}`")
+    check_encoding(file)
     config = find_config()
     chosen = _target_of(file, target, targets_for([path for path in config.specs if path.exists()]))
     source = SourceFile(file, tuple(map(_macro, defines or ())), tuple(include or ()))

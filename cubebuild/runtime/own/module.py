@@ -13,6 +13,7 @@ from cubebuild.runtime.errors import CompileError
 from cubebuild.runtime.memory import Memory, aligned_bytes
 from cubebuild.runtime.own import params
 from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor, Formal, OwnKernel
+from cubebuild.runtime.own.texts import check_encoding
 from cubebuild.support.diagnostics import Diagnostic, SpecError
 from cubebuild.symbolic.formula import Formula, Number
 
@@ -40,6 +41,7 @@ def module_for(device: Device, artifact: Artifact) -> Module:
 
 
 def _compiled(device: Device, source: OwnSource) -> OwnKernel:
+    check_encoding(source.file.path)
     refusals = []
     for entry in (source.entry, *source.other_entries):
         try:

@@ -1,5 +1,6 @@
 """Reading and preprocessing the text of a shader or an OpenCL file, and pointing into it."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +21,13 @@ def text_in(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as problem:
         raise CompileError(f"cannot read {path}: {problem.strerror}") from problem
+
+
+def check_encoding(path: Path) -> None:
+    """Some editors on Windows save UTF-16, of which a compiler here makes a page of nonsense."""
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            raise CompileError(f"`{path}` is in UTF-16; save it as UTF-8")
 
 
 def span_in(path: str | Path, line: int, column: int = 0) -> Span:

@@ -33,6 +33,7 @@ _LIBRARIES = re.compile(
     r"|(cuda|cublas|cudnn|cusparse|cusolver|cufft|curand|cutensor|nccl|nvToolsExt|nvml|nvrtc|npp|hip|roc)\w*\.h"
     r"|(device_\w+|driver_types|builtin_types|vector_functions|math_functions|sm_\d+_\w+|Python|mpi|omp)\.h"
 )
+_TEXT = "preprocessed.ii"  # a file, since all that is printed comes with an error
 _PRAGMA = re.compile(r"^#pragma ((?:pack|unroll|nounroll)\b.*)", re.MULTILINE)  # these must outlive the directives
 _DIRECTIVE = re.compile(
     r'^#(?: \d+ ("(?:[^"\\]|\\.)*")([ \d]*)$|\s*include(?:_next)? *([<"])(.*?)[>"].*)', re.MULTILINE
@@ -65,7 +66,7 @@ def preprocessed(file: SourceFile, macros: Mapping[str, object]) -> Preprocessed
     absent = set(json.loads(disk.load(key) or "[]"))
     while True:
         try:
-            read = _users_part(_run(["-E", "-dI", "-dD", *options], absent), path, file)
+            read = _users_part(_run(["-E", "-dI", "-dD", "-o", _TEXT, *options], absent), path, file)
             if any(map(pytorch.HEADERS.fullmatch, read.includes)):
                 return read._replace(text=pytorch.stand_in(read.includes, "__HIP__" in macros) + read.text)
             return read
@@ -83,7 +84,8 @@ def _run(options: list[str], absent: Iterable[str]) -> str:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, encoding="utf-8")
         # The toolkit's stubs come before any real toolkit in the user's folders.
-        return preprocessor().run("-Itoolkit", *options, folder=folder)
+        printed = preprocessor().run("-Itoolkit", *options, folder=folder)
+        return (folder / _TEXT).read_text(encoding="utf-8", errors="replace") if _TEXT in options else printed
 
 
 def _missing(options: list[str], absent: Iterable[str]) -> set[str]:

@@ -77,9 +77,10 @@ def preprocessed(file: SourceFile) -> str:
         for header in (folder / name for name in _APPLES_HEADERS):
             header.parent.mkdir(exist_ok=True)
             header.touch()
-        return run_compiler(
-            [_program(), *options, "-imacros", str(_LIBRARY / "macros.h"), "-isystem", ".", path], folder
-        )
+        options += ["-imacros", str(_LIBRARY / "macros.h"), "-isystem", "."]
+        text = folder / "preprocessed.ii"  # a file, since all that is printed comes with an error
+        run_compiler([_program(), *options, path, "-o", str(text)], folder)
+        return text.read_text(encoding="utf-8", errors="replace")
 
 
 def compiled(program: Sequence[Token], options: Sequence[str] = ()) -> Library:
