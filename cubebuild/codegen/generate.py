@@ -274,6 +274,8 @@ def _features(context: Context, lowered: Block, printer: Printer) -> set[str]:
     taken = (alternative(each.body, partial(has_feature, context=context)) for each in context.program.kernels)
     if printer.table.abilities.planes and any(map(walk.uses_planes, taken)):
         features.add("planes")
+    if any(map(printer.has_tensor_atomics, printer.atomic_arrays)):
+        features.add("tensor_atomics")
     if walk.has_fence(lowered):
         features.add("fence")
     if printer.table.syntax.get("print") and any(isinstance(each, Print) for each in walk.statements(lowered)):

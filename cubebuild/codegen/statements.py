@@ -10,7 +10,7 @@ from cubebuild.codegen.expressions import ExpressionPrinter
 from cubebuild.codegen.line_directives import END, LineMarks
 from cubebuild.codegen.text import INDENT, Text, fill
 from cubebuild.ir import build
-from cubebuild.ir.effects import Effect, Fence, Prefetch
+from cubebuild.ir.effects import Atomic, Effect, Fence, Prefetch
 from cubebuild.ir.extensions import PART, part_of
 from cubebuild.ir.nodes import (
     Apply,
@@ -213,12 +213,18 @@ class Printer(ExpressionPrinter):
         help = 'use a second launch where `supports("fence")` is false, or list the other targets under `targets`'
         raise self.context.unsupported("`fence`", fence.span, help)
 
+    def has_tensor_atomics(self, array: Variable) -> bool:
+        """Whether the target has other functions for its atomics than for those on shared memory."""
+        return array.role is not Role.SHARED and array.element.is_int and bool(self.table.syntax.get("tensor_atomic"))
+
     def _effect(self, effect: Effect) -> Iterator[str]:
         access, result = next(iter(effect.places), None), effect.result
         type = access.array.type if access else effect.args[0].type if effect.args else build.TRUE.type
         spelling = self.context.spellings.operation(effect.op, type)
         if spelling is None:
             raise self.context.unsupported(f"`{effect.op}` on {type}", self.span)
+        if isinstance(effect, Atomic) and self.has_tensor_atomics(effect.place.array):
+            spelling = self.syntax("tensor_atomic", name=effect.op, type=self.type(type))
         operands = [self.expr(arg) for arg in effect.args]
         slots: dict[str, Text | str] = {}
         if access:

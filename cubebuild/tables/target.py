@@ -17,6 +17,7 @@ SyntaxKey = Literal[
     "info", "atomic_type", "atomic_read", "atomic_write", "sync_cube", "sync_cube_global", "sync_plane",
     "print", "large_array", "aligned_shared", "cluster", "prefetch", "unroll", "unroll_by", "line",
     "dynamic_pool", "dynamic_shared", "resident", "struct", "aligned_struct", "member", "array_member",
+    "tensor_atomic",
 ]  # fmt: skip
 
 

@@ -3,7 +3,7 @@ doc: OpenCL C 1.2. It needs no extension for f16, and uses subgroups for planes 
 extends: _c
 extension: .cl
 runner: opencl
-prelude: pocl.j2
+prelude: prelude.j2
 
 abilities: {planes: true, longest_chain: 20, wide_atomics: true}
 # OpenCL guarantees a single unit a cube; 256 is what the GPUs in use all offer.
@@ -57,6 +57,7 @@ syntax:
     } {name};
     typedef char {name}_has_{size}_bytes[sizeof({name}) == {size} ? 1 : -1];
   table: constant {type} {name}[{length}] = {{values}}
+  tensor_atomic: "{name}_device_{type}"  # atomics.j2 defines these
   sync_cube: barrier(CLK_LOCAL_MEM_FENCE);
   sync_cube_global: barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   sync_plane: sync_plane();

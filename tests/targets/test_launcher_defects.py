@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from commands import cubebuild, write_spec
 from test_launchers import STRICT, run
+from tiers import slow
 from toolchains import ROOT, dawn_folder, driver_environment, needs, require
 
 from cubebuild.launchers.c import C
@@ -231,7 +232,7 @@ def test_javascript_refuses_long_loops_on_an_older_lavapipe(dawn, adapter, is_re
     assert refusal.startswith(CUT_SHORT) if is_refused else steps == 90_000
 
 
-@pytest.mark.parametrize("api", ["vulkan", "opencl", "dawn"])
+@pytest.mark.parametrize("api", ["vulkan", pytest.param("opencl", marks=slow), pytest.param("dawn", marks=slow)])
 def test_planes_are_tried_once_and_refused_if_out_of_order(api, request):
     program = request.getfixturevalue(api)
     assert calls(program, "pp") == [[96, "", 1]] * 2
