@@ -99,12 +99,12 @@ def test_one_kernel_of_several(name, compute):
         ),
         (
             """
-            __global__ void k(const float *x, const float *scale, float *y, float *total, int rows, int cols) {
-                const int row = blockIdx.x;
+            __global__ void k(const float *x, const float *scale, float *y, float *total, int hidden) {
+                const int row = blockIdx.x, cols = hidden;
                 if (threadIdx.x == 63) atomicAdd(total, blockDim.x);
                 for (int j = threadIdx.x; j < cols; j += 64) y[row * cols + j] = x[row * cols + j] * scale[row];
             }
-            void run() { const int warps = 2, threads = warps * 32; k<<<rows, threads>>>(x, s, y, t, rows, cols); }
+            void run() { const int warps = 2, threads = warps * 32; k<<<rows, threads>>>(x, s, y, t, cols); }
             """,
             "y = x * scale[:, None]; total = 64 * rows",
         ),

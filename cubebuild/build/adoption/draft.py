@@ -20,12 +20,15 @@ Reflect = Callable[[str], Interface | None]  # of a template's instance, if it c
 _USUAL_CUBE = 128
 _SIZE = re.compile(
     r"[bcdhklmntw]|n[a-z]?\d*|(n|num|max)_\w+|numel|\w*(rows?|cols?|columns|len|length|size|count|dim|width|height"
-    r"|elem(ent)?s|channels|batch|tokens|particles)|(image|img)_?[wh]",
+    r"|elem(ent)?s|channels|batch|tokens|particles|features|classes)|hidden\w*|d_model|vocab|(image|img)_?[wh]",
     re.IGNORECASE,
 )
 _STRIDE = re.compile(r"ld[a-z]?|s\d+|\w*(stride|pitch)\w*", re.IGNORECASE)
 _OFFSET = re.compile(r"\w*(offset|_off)\w*", re.IGNORECASE)
-_INNER = re.compile(r"\w*(cols?|columns|width|dim|hidden\w*|channels)|[cdw]|(image|img)_?w", re.IGNORECASE)
+_INNER = re.compile(
+    r"\w*(cols?|columns|width|dim|hidden\w*|channels|features|classes|vocab\w*)|[cdw]|d_model|(image|img)_?w",
+    re.IGNORECASE,
+)
 _VECTOR = re.compile(r"(weights?|w|bias|gamma|beta)(_ptr)?", re.IGNORECASE)
 _CUBE_SIZE = re.compile(r"\w*(block|thread|group|wg)\w*|bs|nt", re.IGNORECASE)
 _NO_INSTANCE = (
