@@ -12,10 +12,11 @@ import numpy as np
 
 from cubebuild.arrays import Array, convert, dtype_of, field_of, from_constants, numbers
 from cubebuild.ir.program import Parameter, Signature
-from cubebuild.ir.types import Element, Leaf
+from cubebuild.ir.types import F64, Element, Leaf
 from cubebuild.reference.analysis import ErrorAnalysis, error_rule
-from cubebuild.reference.estimates import Estimate
+from cubebuild.reference.estimates import Estimate, roundoff
 from cubebuild.reference.evaluate import Randomness, evaluate
+from cubebuild.reference.precise import evaluate_precisely, outruns_doubles
 from cubebuild.reference.values import EvaluationError, narrowed, widened
 from cubebuild.spec.argument_data import ArgumentData, Numbers
 from cubebuild.spec.binding import Shape, ShapeError, UnmetRequirement, shape_of, take_sizes
@@ -263,6 +264,8 @@ class _CaseBuilder:
     def analysed(self, computation: Computation, randomness: Randomness | None = None) -> dict[str, Expected]:
         rtol = max(self.parameters[name].type.element.rtol for name in computation.results)
         estimates = ErrorAnalysis(self.given, rtol, randomness).run(computation)
+        if randomness is None:
+            self.refine(computation, estimates)
         expected = {}
         for name, result in computation.results.items():
             own, *others = (self.for_output(name, each, result.span) for each in estimates[name])
@@ -270,6 +273,17 @@ class _CaseBuilder:
             is_a_sum = error_rule(last) == "sum" or (isinstance(last, Structure) and last.op == "matmul")
             expected[name] = own._replace(alternatives=tuple(others), is_a_sum=is_a_sum)
         return expected
+
+    def refine(self, computation: Computation, estimates: dict[str, list[Estimate]]) -> None:
+        """Doubles cannot judge an f64 kernel where they cancel just as it does."""
+        lossy = [
+            name for name in estimates if self.parameters[name].type.element == F64 and _is_lost(estimates[name][0])
+        ]
+        if lossy and any(outruns_doubles(each) for each in self.inputs.values()):
+            with suppress(SpecError):
+                precise = evaluate_precisely(computation, self.given)
+                for name in lossy:
+                    estimates[name][0] = estimates[name][0]._replace(value=precise[name])
 
     def for_output(self, name: str, estimate: Estimate, span: Span) -> Expected:
         output = self.parameters[name]
@@ -283,6 +297,12 @@ class _CaseBuilder:
 
     def label(self) -> str:
         return ", ".join(f"{size}={self.values[size]}" for size in self.plan.signature.sizes)
+
+
+def _is_lost(estimate: Estimate) -> bool:
+    """Whether rounding may have taken half of a double's digits, or led to a NaN."""
+    most = math.sqrt(roundoff(F64)) * estimate.magnitude
+    return bool(np.isnan(estimate.value).any() or (estimate.error is not None and (estimate.error > most).any()))
 
 
 def _field_in_a_file(array: Array, leaf: Leaf, path: Path, span: Span) -> Array:

@@ -15,7 +15,7 @@ from cubebuild.reference.values import distance, widened
 from cubebuild.spec.model import KernelSpec, Test, Tolerance
 
 _LAST_SUM_ROUNDINGS = 2  # in the output's own type, in which a kernel may do its last sum
-_MOST_ERROR = 0.01  # of the output's magnitude. Beyond that, a value is wrong however ill-conditioned its data is
+MOST_ERROR = 0.01  # of the output's magnitude. Beyond that, a value is wrong however ill-conditioned its data is
 _LEAST_LEEWAY = 8  # times `rtol`, of an element's own size: a measurement is never trusted to find less
 _GAP = 1000  # a ratio between neighbouring magnitudes that splits a tensor into small and large values
 _DECIMALS = range(4, 13)  # to which values under `expect` are taken to be rounded, if none has more
@@ -67,7 +67,7 @@ def widest(first: ErrorBounds, *others: ErrorBounds) -> ErrorBounds:
 def most_error(element: Element, wanted: Array) -> Array:
     """For each element, the error beyond which no rounding excuses it."""
     magnitude = np.maximum(finite(np.abs(wanted)), _root_mean_square(_finite_sizes(wanted)))
-    return np.asarray(max(_MOST_ERROR, element.rtol) * magnitude)
+    return np.asarray(max(MOST_ERROR, element.rtol) * magnitude)
 
 
 def _default_atol(element: Element, expected: Expected) -> Array:
@@ -79,7 +79,7 @@ def _default_atol(element: Element, expected: Expected) -> Array:
     sizes = _finite_sizes(wanted)
     whole = _root_mean_square(sizes)
     if estimate is not None:
-        atol = _for_rounding(element, estimate, _MOST_ERROR * np.maximum(finite(np.abs(wanted)), whole))
+        atol = _for_rounding(element, estimate, MOST_ERROR * np.maximum(finite(np.abs(wanted)), whole))
     if not rtol:
         return atol
     for each in filter(None, (estimate, computed)):

@@ -2,11 +2,13 @@
 
 import re
 import textwrap
+from random import Random
 
 import pytest
 from commands import cubebuild, verify, write_spec
 from planted import BUGS, SOUND, planted
 from tiers import sampled, slow
+from toolchains import ROOT
 
 from cubebuild.project.compile import compile_spec
 from cubebuild.verify.oracle import Oracle
@@ -172,16 +174,26 @@ VARIANCES = {
 
 
 @sampled()
-@pytest.mark.parametrize("oracle", ["compute: y = var(x)", f"compute: y = {NAIVE}", "reference: exact.py:variance"])
-def test_a_variance_that_cancels_fails_whatever_it_is_held_to(tmp_path, oracle):
+@pytest.mark.parametrize(
+    ("type", "oracle"),
+    [
+        ("f32", "compute: y = var(x)"),
+        ("f32", f"compute: y = {NAIVE}"),
+        ("f32", "reference: exact.py:variance"),
+        ("f32", "ensure: isclose(y, var(x), atol=1e-5)"),
+        ("f64", f"compute: y = {NAIVE}"),
+        ("f64", f"ensure: isclose(y, {NAIVE})"),
+    ],
+)
+def test_a_variance_that_cancels_fails_whatever_it_is_held_to(tmp_path, type, oracle):
     (tmp_path / "exact.py").write_text("def variance(x):\n    return [x.astype(float).var()]\n")
     for name, rest in VARIANCES.items():
         head = f"kernel: {name}\nargs: {{x: 'in f32[n]', y: 'out f32[1]'}}\nrequire: 0 < n < 20\n{oracle}\n"
-        body = f"launch: {{cube_dim: 1, cubes: 1}}\nbody: |\n  s = 0.0; q = 0.0\n  for j in range(n): {rest}\n"
-        write_spec(tmp_path, f"{head}{body}tests:\n  - sizes: {{n: 9}}\n", f"{name}.yaml")
+        body = f"launch: {{cube_dim: 1, cubes: 1}}\nbody: |\n  s = f32(0); q = s\n  for j in range(n): {rest}\n"
+        write_spec(tmp_path, f"{head}{body}tests:\n  - sizes: {{n: 9}}\n".replace("f32", type), f"{name}.yaml")
     [failure] = [result for result in stress(tmp_path, "--run-python").results if result["status"] != "pass"]
     assert (failure["kernel"], failure["test"]) == ("naive", "stress: values")
-    assert ("`compute` cancels" in failure["message"]) == (NAIVE in oracle)
+    assert ("`compute` cancels" in failure["message"]) == (f"y = {NAIVE}" in oracle)
     with (tmp_path / "naive.yaml").open("a") as spec:
         spec.write(re.search(r"add it to `tests`:\n\n((?:.+\n?)+)", failure["message"])[1])
     again = verify(tmp_path / "naive.yaml", "-t", "sim", "-j1", "--run-python")
@@ -194,3 +206,54 @@ def test_a_kernel_derived_from_a_compute_that_cancels_fails(tmp_path):
         write_spec(tmp_path, spec % (name, compute) + "tests: [{sizes: {n: 9}}]\n", f"{name}.yaml")
     results = stress(tmp_path, "--set", "strategy=core").results
     assert {result["kernel"] for result in results if result["status"] != "pass"} == {"naive"}
+
+
+def prober_for(folder, text):
+    kernel = compile_spec(write_spec(folder, textwrap.dedent(text)))
+    variant, program = kernel.programs[0]
+    return Prober(program, Oracle(kernel.spec, variant, program.signature))
+
+
+COPY = """
+    kernel: k
+    args: {x: 'in T[n]', y: 'out T[n]'}
+    launch: {cube_dim: 1, cubes: n}
+    body: y[CUBE_POS] = x[CUBE_POS]
+    tests: [{sizes: {n: 2}}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("type", "condition"),
+    [
+        ("f32", "isclose(y, exp(x) / sum(exp(x)))"),
+        ("f32", "abs(y - var(x)) < 1e-5"),
+        ("f16", "isclose(y, x * x)"),
+        ("f16", "isclose(y / x, x)"),
+    ],
+)
+def test_huddled_data_is_discarded_where_a_right_kernel_could_fail_a_condition(tmp_path, type, condition):
+    prober = prober_for(tmp_path, f"{COPY}    variants: {{T: {type}}}\n    ensure: {condition}\n")
+    assert prober.trial(Probe({"n": 2}, {"x": "[1, 2]"}))
+    with pytest.raises(Discarded):
+        prober.trial(Probe({"n": 2}, {"x": "[2040, 2047]"}))
+
+
+def test_a_wanted_f64_has_the_digits_that_doubles_lose(tmp_path):
+    prober = prober_for(
+        tmp_path, f"{COPY}    variants: {{T: f64}}\n    compute: y = sqrt((x * x)[::-1] @ (x / x) / n - mean(x) ** 2)\n"
+    )
+    for step in range(1, 8):  # in doubles, some of these are 0 and some NaN
+        trial = prober.trial(Probe({"n": 2}, {"x": f"2**30 - 9 + {step} * arange(n)"}))
+        assert trial.case.expected["y"].array.tolist() == [step / 2] * 2
+
+
+@pytest.mark.parametrize("ends", ["[2, 6]", "[1, width]"])
+def test_a_repeat_count_stays_within_its_range(tmp_path, ends):
+    text = (ROOT / "specs/kernels/simulation/stencil.yaml").read_text(encoding="utf-8")
+    prober = prober_for(tmp_path, text.replace("steps: [0, 6]", f"steps: {ends}"))
+    random = Random(0)
+    chosen = [prober.space.modest(random), *(prober.space.around({}, random) for _ in range(20))]
+    for sizes in chosen:
+        prober.domains(sizes)  # raises for an argument out of its range
+    assert len({sizes["steps"] for sizes in chosen}) > 2

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cubebuild.arrays import Array
-from cubebuild.ir.types import Element
-from cubebuild.reference.analysis import ErrorAnalysis
-from cubebuild.reference.estimates import Estimate, finite
+from cubebuild.ir.types import F64, Element
+from cubebuild.reference.estimates import finite
 from cubebuild.reference.evaluate import interpret, value_of
+from cubebuild.reference.precise import outruns_doubles
 from cubebuild.reference.values import EvaluationError, broadcast_shape, distance
 from cubebuild.spec.compute.computation import (
     Assigned,
@@ -27,7 +27,8 @@ from cubebuild.spec.compute.computation import (
 )
 from cubebuild.spec.compute.promotion import literal_of
 from cubebuild.spec.ensure import Closeness, Ensure, closeness_of, shaping_operands
-from cubebuild.verify.tolerance import negligible, typical_magnitude
+from cubebuild.verify.conditions.closeness import Sides
+from cubebuild.verify.tolerance import MOST_ERROR, typical_magnitude
 
 
 class Tolerances(NamedTuple):
@@ -36,6 +37,7 @@ class Tolerances(NamedTuple):
     atol: float | None
     rtol: float
     element: Element  # of the output from which they come
+    is_huddled: bool = False  # whether `--stress` made such data, on which every `isclose` allows more
 
 
 class Evaluation:
@@ -64,35 +66,39 @@ class Evaluation:
         if isinstance(step.term, Elementwise) and any(self._is_ragged[each] for each in step.operands):
             self.check_lengths(step, operands)
         value = value_of(step, operands, self.names.__getitem__)
-        return self.close(step, stated, value, *operands) if (stated := closeness_of(step)) else value
+        return self.close(stated, value, *operands) if (stated := closeness_of(step)) else value
 
-    def close(self, step: Step, stated: Closeness, are_equal: Array, a: Array, b: Array) -> Array:
+    def close(self, stated: Closeness, are_equal: Array, a: Array, b: Array) -> Array:
         own = {k: Evaluation(self.ensure, each, self.names, self.usual).run() for k, each in stated.tolerances.items()}
-        rtol = own.get("rtol", self.usual.rtol)
-        atol = own.get("atol", self.usual.atol)
-        common = np.result_type(a, b)
-        apart, relative = distance(a.astype(common), b.astype(common)), rtol * np.abs(b * 1.0)
-        if atol is None:  # by the lesser side, so that no output widens its own tolerance
-            atol = rtol * min(typical_magnitude(side * 1.0) for side in (a, b) if side.ndim == max(a.ndim, b.ndim))
-            if (apart > relative).any():
-                atol = np.minimum(atol, self.for_each_element(step, float(np.max(rtol))))
-        self.allowed[len(self.values)] = allowed = finite(np.asarray(atol + relative))
+        rtol, atol = own.get("rtol", self.usual.rtol), own.get("atol", self.usual.atol)
+        sides = Sides(self.computation.steps, self.values, self.names, self.usual.element)
+        if self.usual.element == F64 and any(map(outruns_doubles, self.names.values())):
+            try:
+                a, b = sides.exact()
+                are_equal = np.asarray(a == b)
+            except EvaluationError:  # it is too large. Made-up data is then discarded
+                if self.usual.is_huddled:
+                    raise
+        common, size = np.result_type(a, b), np.abs(b * 1.0)
+        apart = distance(a.astype(common), b.astype(common))
+
+        def typical() -> float:
+            """Of the lesser side, so that no output widens its own tolerance."""
+            return min(typical_magnitude(side * 1.0) for side in (a, b) if side.ndim == max(a.ndim, b.ndim))
+
+        if atol is None:
+            atol = rtol * typical()
+            if (apart > rtol * size).any():
+                atol = np.minimum(atol, sides.own_atol(float(np.max(rtol))))
+        allowed = atol + rtol * size
+        if self.usual.is_huddled:
+            # Beside 0 nothing has a magnitude, so what is stated grows as the default would.
+            grown = allowed * np.where(size == 0, max(MOST_ERROR / (self.usual.element.rtol or 1), 1), 1)
+            allowed = np.maximum(grown, MOST_ERROR * np.maximum(size, typical()))
+            allowed = allowed + sides.moved_by_rounding(self.ensure.outputs)
+        self.allowed[len(self.values)] = allowed = finite(np.asarray(allowed))
         is_close = are_equal | (apart <= allowed)
         return np.asarray(is_close | (np.isnan(a) & np.isnan(b)) if stated.equal_nan else is_close)
-
-    def for_each_element(self, step: Step, rtol: float) -> Array:
-        """What rounding can do to the sides of an `isclose`, by the rules for an output of `compute`."""
-        steps, needed = self.computation.steps, set(step.operands)
-        for number in reversed(range(len(self.values))):
-            needed.update(steps[number].operands if number in needed else ())
-        analysis, known = ErrorAnalysis(self.names.__getitem__, rtol), dict[int, Estimate]()
-        for number in sorted(needed):
-            if self.values[number].dtype.kind in "fc":
-                known[number] = analysis.estimate(steps[number], [known[each] for each in steps[number].operands])
-            else:
-                known[number] = Estimate(self.values[number])
-        margins = (_margin(known[each], rtol) for each in step.operands)
-        return np.asarray(np.maximum(finite(np.add(*margins)), negligible(self.usual.element)))
 
     def follow_shape(self, step: Step) -> None:
         term, operands, steps = step.term, step.operands, self.computation.steps
@@ -133,10 +139,6 @@ class Evaluation:
             if operand.shape != whole[len(whole) - operand.ndim :] and not self._may_stretch[number]:
                 shapes = " and ".join(str(list(each.shape)) for each in operands if each.ndim)
                 raise EvaluationError(f"the shapes {shapes} differ", "a length that the data decides is not broadcast")
-
-
-def _margin(side: Estimate, rtol: float) -> Array:
-    return np.asarray(np.maximum(rtol * side.fed, 0 if side.error is None else side.error))
 
 
 class Rehearsal(Evaluation):

@@ -29,14 +29,16 @@ class Conditions(NamedTuple):
     ensure: Ensure
     tolerances: tuple[Tolerances, ...]
 
-    def rehearse(self, case: Case, most_elements: float = math.inf) -> None:
+    def rehearse(self, case: Case, most_elements: float = math.inf) -> list[Rehearsal]:
         """Raises SpecError if a condition has no value for these inputs, whatever a kernel does. Or TooLarge."""
         outputs = {each.name: case.contents(each) for each in self.ensure.signature.tensors if each.is_output}
-        names = self.names(case, outputs)
+        names, rehearsals = self.names(case, outputs), []
         for condition, tolerances in zip(self.ensure.conditions, self.tolerances, strict=True):
             rehearsal = Rehearsal(self.ensure, condition.computation, names, tolerances)
             rehearsal.behind, rehearsal.most_elements = outputs_behind(condition.computation, outputs), most_elements
             rehearsal.run()
+            rehearsals.append(rehearsal)
+        return rehearsals
 
     def judge(self, case: Case, outputs: Mapping[str, Array]) -> list["Judgement"]:
         names, pairs = self.names(case, outputs), zip(self.ensure.conditions, self.tolerances, strict=True)

@@ -6,12 +6,23 @@ from contextlib import suppress
 from random import Random
 from typing import IO, NamedTuple
 
+from cubebuild.ir.types import F64
 from cubebuild.spec.compute.computation import Reduction, Structure
 from cubebuild.spec.model import Test
 from cubebuild.support.diagnostics import Diagnostic
 from cubebuild.verify.oracle import NOT_RUN, Oracle
 from cubebuild.verify.python.runner import PythonRunner
-from cubebuild.verify.stress.data import GENTLE, HARSH, HUDDLED, MILD, NOT_FINITE, TENTHS, USUAL, expression
+from cubebuild.verify.stress.data import (
+    GENTLE,
+    HARSH,
+    HUDDLED,
+    HUDDLED_DOUBLES,
+    MILD,
+    NOT_FINITE,
+    TENTHS,
+    USUAL,
+    expression,
+)
 from cubebuild.verify.stress.probes import Discarded, Probe, Prober
 from cubebuild.verify.stress.sizes import Sizes
 from cubebuild.verify.suite import NOT_FINITE_TEST, StoredTrial, Subject, Suite, store_trial
@@ -114,13 +125,16 @@ class _Campaign:
 
     def huddled(self) -> list[StoredTrial]:
         """Catches a formula that cancels. No size is left to chance, since one element has no spread to lose."""
-        sizes = None if self.prober.is_blind_to_rounding else self.space.modest(self.random)
-        if sizes is None:
+        if (sizes := self.space.modest(self.random)) is None:
             return []
         names = [name for name, parameter in self.prober.parameters.items() if parameter.is_input]
         tensors = [name for name in names if self.prober.parameters[name].is_tensor]
-        choices = (dict.fromkeys(each, HUDDLED) for each in (tensors, *([name] for name in tensors if tensors[1:])))
-        return [trial for kinds in choices for trial in self.attempt(sizes, kinds, needs_effect=True)]
+        if self.prober.is_blind_to_rounding:  # then nothing tells whether such integers would overflow
+            tensors = [name for name in tensors if not self.prober.parameters[name].type.element.is_int]
+        groups = [tensors, *([name] for name in tensors if tensors[1:])]
+        kinds = HUDDLED_DOUBLES if self.prober.precision == F64 else HUDDLED
+        choices = (dict.fromkeys(group, kind) for kind in kinds for group in groups)
+        return [trial for each in choices for trial in self.attempt(sizes, each, needs_effect=True)]
 
     def not_finite(self) -> list[StoredTrial]:
         admitted = (self.admits_specials(sizes) for sizes in self.shapes())

@@ -4,7 +4,7 @@ import math
 from random import Random
 from typing import NamedTuple
 
-from cubebuild.ir.types import Element
+from cubebuild.ir.types import F64, Element
 from cubebuild.symbolic.formula import Number
 from cubebuild.verify.literals import spelt
 
@@ -17,7 +17,9 @@ HARSH = (
 # For conditions that round. Nothing tells how far a sound kernel's error would move them on harsher data.
 MILD = ("positive", "negative", "ties", "halves", "zeros", "ones", "sparse", "tens")
 TENTHS = "tenths"  # equal terms are all rounded the same way, so the errors of a long sum add up
-HUDDLED = "huddled"  # close together and far from zero, where a formula that cancels shows
+# Close together and far from zero, where a formula that cancels shows. On one draw it may be right by chance.
+HUDDLED = ("huddled", "more huddled")
+HUDDLED_DOUBLES = (*HUDDLED, "huddled doubles")
 NOT_FINITE = ("some inf", "some -inf", "some nan", "mostly inf", "mostly -inf", "both inf")
 
 
@@ -97,7 +99,11 @@ def expression(kind: str, domain: Domain, random: Random) -> str | None:
             value = 2.0 ** (domain.element.bias * 5 // 8) * (1 if kind == "vast" else -1)
             return _mixture(0.5, domain.only(2 * value), spelt(value)) if is_float and domain.holds(value) else None
         case "huddled":
-            return _huddled(domain)
+            return _huddled(domain, 11, 8)  # which an f16 holds
+        case "more huddled":
+            return _huddled(domain, 11, 2)
+        case "huddled doubles":
+            return _huddled(domain, 30, 8) if domain.element == F64 else None
         case "tenths":
             return domain.only(0.1) if is_float else None
         case "lowest" | "highest":
@@ -108,15 +114,15 @@ def expression(kind: str, domain: Domain, random: Random) -> str | None:
     return None
 
 
-def _huddled(domain: Domain) -> str | None:
-    """Nine neighbours that an f16 holds exactly, as far from zero as the domain allows, up to 2048."""
-    end = min(domain.high, 2048) if domain.high > 0 else max(domain.low, -2048)
+def _huddled(domain: Domain, bits: int, reach: int) -> str | None:
+    """Neighbours with so many bits, as far from zero as the domain allows while they are whole numbers."""
+    end = min(domain.high, 2**bits) if domain.high > 0 else max(domain.low, -(2**bits))
     if not domain.element.is_float or not end:
-        return domain.whole(end - 8, end) if end > 0 else domain.whole(end, end + 8)
-    scale = math.copysign(2.0 ** (11 - math.ceil(math.log2(abs(end)))), end)
+        return domain.whole(end - reach, end) if end > 0 else domain.whole(end, end + reach)
+    scale = math.copysign(2.0 ** (bits - math.ceil(math.log2(abs(end)))), end)
     last = math.floor(end * scale)
-    whole = f"randint({last - 8}, {last + 1})"
-    return None if not domain.holds((last - 8) / scale) else whole if scale == 1 else f"{whole} / {spelt(scale)}"
+    whole = f"randint({last - reach}, {last + 1})"
+    return None if not domain.holds((last - reach) / scale) else whole if scale == 1 else f"{whole} / {spelt(scale)}"
 
 
 def _not_finite(kind: str, domain: Domain, random: Random) -> str | None:

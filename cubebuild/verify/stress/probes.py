@@ -19,10 +19,10 @@ from cubebuild.reference.estimates import Estimate
 from cubebuild.reference.evaluate import evaluate
 from cubebuild.reference.hazards import UNSTABLE, StressAnalysis, UnusableData
 from cubebuild.reference.input_ranges import finite_ends
+from cubebuild.reference.precise import evaluate_precisely, outruns_doubles
 from cubebuild.reference.shapes import shapes_in
 from cubebuild.reference.values import EvaluationError, widened
-from cubebuild.spec.compute.computation import Cast, Elementwise, Reduction, Step, Structure, only_moves
-from cubebuild.spec.ensure import closeness_of
+from cubebuild.spec.compute.computation import Cast
 from cubebuild.spec.input_ranges import bounds_of, ranges_by_field
 from cubebuild.spec.model import InputRange, KernelSpec, Test
 from cubebuild.spec.reading.cases import read_test
@@ -36,7 +36,14 @@ from cubebuild.verify.compare import matches
 from cubebuild.verify.conditions.evaluation import TooLarge
 from cubebuild.verify.oracle import Oracle
 from cubebuild.verify.python.runner import ReferenceLost
-from cubebuild.verify.stress.cancellation import Arrays, HuddledCase, is_huddled
+from cubebuild.verify.stress.cancellation import (
+    Arrays,
+    HuddledCase,
+    conditions_for_huddled,
+    is_beyond_mild,
+    is_huddled,
+    rounds,
+)
 from cubebuild.verify.stress.data import Domain
 from cubebuild.verify.stress.sensitivity import check_sensitivity
 from cubebuild.verify.stress.sizes import Sizes, SizeSpace
@@ -73,13 +80,14 @@ class Prober:
         self.compute = compute = oracle.compute if oracle.covers_all else None
         self.has_lost_reference = False
         self.stated_atols: dict[str, float] = {}  # by a probe's `repr`
+        self.loosened: set[str] = set()  # likewise, those in which `isclose` allows more
         self.parameters = {parameter.name: parameter for parameter in signature.parameters}
         known = {name: [size for test in spec.tests for size in test.sizes.get(name, ())] for name in signature.sizes}
-        self.space = SizeSpace(program, known)
         self.ranges = ranges_by_field(spec, signature)
         intervals = {name: stated for name, stated in self.ranges.items() if isinstance(stated, InputRange)}
         self.bounds = {name: bounds_of(stated, spec, variant, signature) for name, stated in intervals.items()}
         self.admit_nan = {name for name, stated in intervals.items() if stated.admits_nan and not spec.fast_math}
+        self.space = SizeSpace(program, known, self.ends_of)
 
         elements = [parameter.type.element for parameter in signature.parameters]
         casts = [term.element for term in (compute.terms() if compute else ()) if isinstance(term, Cast)]
@@ -91,7 +99,19 @@ class Prober:
         """Whether a condition of `ensure` may fail for no other reason than a sound kernel's rounding."""
         if not (ensure := self.oracle.ensure):
             return False
-        return any(_rounds(step) for each in ensure.conditions for step in each.computation.steps)
+        return any(rounds(step) for each in ensure.conditions for step in each.computation.steps)
+
+    def ends_of(self, name: str, sizes: Sizes) -> tuple[int, int] | None:
+        """Of the range of an integer scalar, if it has one and these sizes settle it."""
+        owner = next((each for each in self.parameters.values() if name in each.scalars), None)
+        if owner is None or owner.name not in self.bounds:
+            return None
+        try:
+            low, high = evaluate(self.bounds[owner.name], lambda size: np.asarray(sizes[size])).values()
+            first, last = finite_ends(low, high, _part(owner))
+        except (KeyError, SpecError, EvaluationError):
+            return None
+        return int(first), int(last)
 
     def domains(self, sizes: Sizes) -> dict[str, Domain]:
         """Of each input whose data can be chosen freely."""
@@ -167,6 +187,12 @@ class Prober:
             ) from None
         try:
             trial = self.oracle.trial(case, test, _MOST_ELEMENTS)
+            given = case.names(self.signature) if self.is_blind_to_rounding else {}
+            if trial.conditions and any(is_beyond_mild(given[name]) for name in given.keys() & probe.inputs.keys()):
+                trial = trial._replace(conditions=conditions_for_huddled(trial.conditions, case, self.precision))
+                self.loosened.add(repr(probe))
+        except UnusableData as reason:
+            raise Discarded(str(reason)) from None
         except TooLarge:
             raise Discarded(_TOO_LARGE.format("ensure")) from None
         except SpecError:
@@ -199,11 +225,15 @@ class Prober:
             worst = StressAnalysis(given.__getitem__, self.precision, self.integer_bits, is_tolerant).run(compute)
         except SpecError:  # as where an overflow moves an index
             raise Discarded(UNSTABLE) from None
-        huddled, special = self.huddled(given, lambda inputs: evaluate(compute, inputs.__getitem__)), {}
+        is_precise = self.precision == F64 and any(map(outruns_doubles, given.values()))
+        exact = evaluate_precisely if is_precise else evaluate
+        huddled, special = self.huddled(given, lambda inputs: exact(compute, inputs.__getitem__)), {}
         for name, element in outputs.items():
             want, own = case.expected[name].array, bounds[name]
-            errors = [np.broadcast_to(each.error, want.shape) for each in worst[name] if each.error is not None]
             estimates = worst[name]
+            if is_precise:  # the analysis works in doubles, so its own values may have cancelled to no number at all
+                estimates = [_with_nan_as_error(each) for each in estimates]
+            errors = [np.broadcast_to(each.error, want.shape) for each in estimates if each.error is not None]
             if huddled and errors and want.size and own and own.rtol:
                 wanted, error = widened(want, element), reduce(np.maximum, errors)
                 if (atol := huddled.for_rounding(element, wanted, error)) is not None:
@@ -213,6 +243,8 @@ class Prober:
                 elif (atol := huddled.for_any_formula(name, element, wanted, error)) is not None:
                     own = special[name] = self.with_atol(own, atol)
                     estimates = [each._replace(error=None) for each in estimates]
+                    if is_precise:
+                        estimates = [Estimate(np.where(np.isinf(each.value), np.inf, wanted)) for each in estimates]
             if not all(_stays_within(each, want, element, own, is_tolerant) for each in estimates):
                 raise Discarded(UNSTABLE)
         return special
@@ -251,12 +283,6 @@ def _working_precision(parameters: tuple[Parameter, ...]) -> Element:
     return F64 if deciding and all(_part(parameter) == F64 for parameter in deciding) else F32
 
 
-def _rounds(step: Step) -> bool:
-    is_computed = isinstance(step.term, Elementwise | Reduction | Structure) and not only_moves(step.term)
-    is_inexact = (step.type.element.is_float or step.type.element.is_complex) and not step.type.is_rounded
-    return closeness_of(step) is not None or (is_computed and is_inexact)
-
-
 def _part(parameter: Parameter) -> Element:
     return parameter.type.element.part or parameter.type.element
 
@@ -264,6 +290,12 @@ def _part(parameter: Parameter) -> Element:
 def _unrounded(expected: Expected) -> Expected:
     assert expected.estimate is not None
     return expected._replace(estimate=expected.estimate._replace(error=None), alternatives=())
+
+
+def _with_nan_as_error(estimate: Estimate) -> Estimate:
+    if not (is_nan := np.isnan(estimate.value)).any():
+        return estimate
+    return estimate._replace(error=np.where(is_nan, np.inf, 0 if estimate.error is None else estimate.error))
 
 
 def _stays_within(worst: Estimate, want: Array, element: Element, bounds: ErrorBounds | None, may_flush: bool) -> bool:

@@ -14,11 +14,13 @@ from cubebuild.ir.types import Element
 from cubebuild.reference.cases import Case
 from cubebuild.reference.estimates import roundoff
 from cubebuild.reference.hazards import UNSTABLE, UnusableData
+from cubebuild.reference.precise import outruns_doubles
 from cubebuild.verify.compare import matches
 from cubebuild.verify.oracle import Oracle
 from cubebuild.verify.tolerance import ErrorBounds
 
 _NUDGES = 2
+_NUDGES_OF_HUDDLED = 12  # a result that has lost all its digits takes few values, and may take the same one by chance
 _LEAST_ROUNDINGS = 8
 _MOST_OF_TOLERANCE = 0.25  # beyond this, even a copy would look unstable
 _SHORT_BITS = 12
@@ -39,7 +41,7 @@ def check_sensitivity(oracle: Oracle, case: Case, bounds: Mapping[str, ErrorBoun
     if not is_tolerant and any(each is not None for each in bounds.values()):
         return
     random = np.random.default_rng(0)
-    for _ in range(_NUDGES):
+    for _ in range(_NUDGES_OF_HUDDLED if any(map(outruns_doubles, floats.values())) else _NUDGES):
         nudged = {
             name: np.where(
                 is_tolerant | ~_is_short(array), array * (1 + share * random.choice((-1, 1), array.shape)), array

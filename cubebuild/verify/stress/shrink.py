@@ -12,6 +12,7 @@ from cubebuild.spec.binding import shape_of
 from cubebuild.support.diagnostics import Diagnostic
 from cubebuild.verify.literals import written_out
 from cubebuild.verify.stress.probes import Discarded, Probe, Prober
+from cubebuild.verify.tolerance import MOST_ERROR
 from cubebuild.verify.trial import Trial
 
 _MOST_ATTEMPTS = 250
@@ -58,7 +59,8 @@ def advice(probe: Probe, prober: Prober) -> str:
     first = document.span("tests")
     margin = first.column - 1 if first.text.lstrip().startswith("-") else 2
     atol = prober.stated_atols.get(repr(probe))
-    item = textwrap.indent(prober.text(probe) + (f"\n  atol: {atol:.2e}" if atol else ""), " " * margin)
+    stated = (f"\n  atol: {atol:.2e}" if atol else "") + f"\n  rtol: {MOST_ERROR}" * (repr(probe) in prober.loosened)
+    item = textwrap.indent(prober.text(probe) + stated, " " * margin)
     text = f"To keep this case, add it to `tests`:\n\n{item}"
     if atol:
         text += f"\n\n{_CANCELS}"

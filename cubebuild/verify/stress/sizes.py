@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from random import Random
 
@@ -18,6 +18,7 @@ from cubebuild.spec.binding import ShapeError, shape_of
 from cubebuild.symbolic.formula import Formula, FormulaError
 
 Sizes = dict[str, int]
+Ends = Callable[[str, Sizes], tuple[int, int] | None]  # of the range that a scalar has, given some sizes
 
 _PRIMES = (2, 3, 5, 7, 13, 37, 101)
 _MODEST = (13, 16, 4)
@@ -38,7 +39,7 @@ _MOST_IN_A_ROW = 256  # atomics of a cube with one unit, which the simulator tak
 class SizeSpace:
     """The sizes of one variant, with the integer scalars that act as sizes."""
 
-    def __init__(self, program: Program, known: Mapping[str, Iterable[int]]) -> None:
+    def __init__(self, program: Program, known: Mapping[str, Iterable[int]], ends_of: Ends = lambda *_: None) -> None:
         """`known` has values that the spec's tests use, which may meet requirements that no search would."""
         self.signature = signature = program.signature.by_field()
         self.grids = [grid for kernel in program.kernels for grid in kernel.grids]
@@ -46,7 +47,7 @@ class SizeSpace:
         formulas = [*conditions, *(dimension for tensor in signature.buffers for dimension in tensor.shape)]
         formulas += [count for grid in self.grids for count in grid.cubes]
         formulas += [repeat.trips for repeat in repeats(program.order)]
-        self.order = program.order
+        self.order, self.ends_of = program.order, ends_of
         read = {name for formula in formulas for name in formula.names}
         self.largest = dict.fromkeys(signature.sizes, signature.largest_size)
         self.largest |= {
@@ -58,7 +59,10 @@ class SizeSpace:
         long = _prime_above(max(4 * max(steps), _LONG))
         edges = [0, *steps, *(2 * step for step in steps)]
         others = [*_PRIMES, *(_prime_above(3 * step) for step in steps), long]
-        self.values = {name: self.near(name, edges, [*others, *known.get(name, ())]) for name in self.largest}
+        self.values = {
+            name: self.near(name, edges, [*others, *known.get(name, ()), *(ends_of(name, {}) or ())])
+            for name in self.largest
+        }
         # Of the long values that would make so many, one is tried: the first that takes a second cube.
         self.serial = {name: step for grid in _serial_grids(program) for name, step in _spans(grid)}
         for name, step in self.serial.items():
@@ -81,17 +85,20 @@ class SizeSpace:
     def modest(self, random: Random) -> Sizes | None:
         """Each size is a dozen or so, as far as the requirements and the cost allow."""
         for least in _MODEST:
-            sizes = {name: next(iter(self.near(name, (), [least])), 1) for name in self.values}
-            if self.allows(sizes):
+            sizes = {
+                name: next(iter(self.near(name, (), [least]) or each[::-1]), 1) for name, each in self.values.items()
+            }
+            if self.allows(sizes := self.within_ranges(sizes)):
                 return sizes
         return self.around({}, random)
 
     def near(self, name: str, edges: Iterable[int], others: Iterable[int]) -> list[int]:
         """Each edge and the allowed values next to it, and the first allowed value from each of the others on."""
         own = [condition for condition in self.conditions if condition.names == {name}]
+        low, high = self.ends_of(name, {}) or (0, self.largest[name])
 
         def first(start: int, direction: int, reach: int = _FARTHEST_SEARCH) -> int | None:
-            candidates = (v for v in range(start, start + direction * reach, direction) if 0 <= v <= self.largest[name])
+            candidates = (v for v in range(start, start + direction * reach, direction) if max(low, 0) <= v <= high)
             return next((v for v in candidates if all(_holds(condition, {name: v}) for condition in own)), None)
 
         found = {first(value, 1) for value in others}
@@ -107,6 +114,7 @@ class SizeSpace:
         for _ in range(_REPAIRS):
             sizes = {name: fixed[name] if name in fixed else self.draw(name, random) for name in self.values}
             self.trim(sizes, free, random)
+            sizes = self.within_ranges(sizes)
             for condition in self.conditions:
                 if not _holds(condition, sizes):
                     self.repair(sizes, condition, [name for name in free if name in condition.names], random)
@@ -114,8 +122,13 @@ class SizeSpace:
                 return sizes
         return None
 
+    def within_ranges(self, sizes: Sizes) -> Sizes:
+        """A scalar that lies outside its range is moved to the nearer end."""
+        ends = {name: self.ends_of(name, sizes) or (size, size) for name, size in sizes.items()}
+        return {name: min(max(size, ends[name][0]), ends[name][1]) for name, size in sizes.items()}
+
     def allows(self, sizes: Sizes) -> bool:
-        meets_all = all(_holds(condition, sizes) for condition in self.conditions)
+        meets_all = all(_holds(each, sizes) for each in self.conditions) and self.within_ranges(sizes) == sizes
         return meets_all and self.cost(sizes) <= _HIGHEST_COST and self.units(sizes) <= self.most_units
 
     def units(self, sizes: Sizes) -> int:

@@ -9,6 +9,7 @@ args:
   own: inout T[n]
   found: out T[2, n, 4]
 require: n % 32 == 0
+ranges: {tally: 2**62 + 2**40}
 functions: |
   def update(cells, v):
       atomic_add(cells[0], v)

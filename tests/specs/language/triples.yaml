@@ -10,6 +10,7 @@ args:
   sums: out f32[n, 3]
   counts: inout i32[3] line=3
 require: n == 8
+ranges: {x: "randint(1, 6)", flat: "randint(1, 6)"}
 functions: |
   def turned(v):
       return v.yzx if v.x > 2 else v
