@@ -8,6 +8,7 @@ import pytest
 from commands import cubebuild, write_spec
 from deriving import spec_of
 from test_launchers import Status, c_library
+from tiers import sampled
 from toolchains import needs
 
 from cubebuild import CubebuildError, load, record
@@ -24,6 +25,7 @@ def counting_units(folder, units, element="i32", **keys):
     return write_spec(folder, json.dumps(spec))
 
 
+@sampled("target")
 @pytest.mark.parametrize("target", ["sim", *(pytest.param(t, marks=needs(t)) for t in ("cpu", "opencl", "vulkan"))])
 def test_a_grid_past_the_limit_is_an_error(tmp_path, target):
     kernel = load(counting_units(tmp_path, ["count[0]", "count[1]"]), target)
