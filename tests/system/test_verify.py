@@ -131,7 +131,7 @@ def test_the_simulator_tries_each_allowed_plane_width_and_shows_prints(tmp_path)
     done = verify(write_spec(tmp_path, text), "-t", "sim", "-j", 1)
     assert [result["status"] for result in done.results] == ["pass", "fail", "fail", "fail"]
     assert "with PLANE_DIM = 64" in done.results[1]["message"]
-    assert "with PLANE_DIM = 1" in done.results[2]["message"]
+    assert "with PLANE_DIM = 1; a body that is only for warps" in done.results[2]["message"]
     assert "planes [LEAST=8, MOST=32] on sim: test 1 printed:\n[width] 8\n[width] 32\n" in done.out
 
 

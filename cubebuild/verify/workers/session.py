@@ -89,7 +89,10 @@ class _SimulatorHarness(Harness):
                 problems = [problem.noting(note) if features else problem for problem in problems]
                 bodies = (body_with(kernel.body, features, width) for kernel in self.program.kernels)
                 has_planes = any(map(walk.uses_planes, bodies))
-                return [p.noting(f"with PLANE_DIM = {width}") if has_planes else p for p in problems]
+                note = f"with PLANE_DIM = {width}"
+                if width != 32 and 32 in self.widths(trial.case.values):
+                    note += "; a body that is only for warps of 32 needs `require: PLANE_DIM == 32`"
+                return [problem.noting(note) if has_planes else problem for problem in problems]
         return []
 
     def run_in_each_order(self, trial: Trial, width: int, features: frozenset[str]) -> list[Diagnostic]:
