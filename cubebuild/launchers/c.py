@@ -59,6 +59,7 @@ _APIS = {
             "atomics64": ("kernels->has_atomics64", "shaderBufferInt64Atomics"),
             "shared_atomics64": ("kernels->has_shared_atomics64", "shaderSharedInt64Atomics"),
             "vulkan_f16": ("kernels->has_f16", "the features of vulkan_f16"),
+            "f16": ("kernels->converts_f16", "a driver that keeps subnormal f16"),
             "planes": ("kernels->has_planes", "subgroup operations, with subgroupSizeControl if their width can vary"),
         },
         limits={

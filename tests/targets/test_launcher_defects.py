@@ -56,10 +56,12 @@ VkResult __wrap_vkQueueWaitIdle(VkQueue queue) {
 }
 
 int main(int count, char **words) {
+    const uint32_t f16 = *words[1] == 'h' ? CUBEBUILD_VULKAN_F16 : 0;
     gpu = open_gpu(create_instance(NULL), 4096);
     cubebuild_vulkan_kernels kernels;
     cubebuild_vulkan_arena arena = {0};
-    cubebuild_vulkan_init(&kernels, gpu.physical, gpu.device, CUBEBUILD_VULKAN_SUBGROUP_SIZE_CONTROL);
+    cubebuild_vulkan_init(&kernels, gpu.physical, gpu.device, CUBEBUILD_VULKAN_SUBGROUP_SIZE_CONTROL | f16);
+    if (f16) return printf("%d\\n", kernels.converts_f16) < 0;
     const VkDescriptorBufferInfo y = {gpu.buffer, 0, 8}, x = {gpu.buffer, 256, 768};
     int32_t *items = (int32_t *)gpu.contents;
     for (int i = 0; i < 192; i++) items[64 + i] = 1;
@@ -212,6 +214,12 @@ def test_vulkan_refuses_only_the_calls_that_may_pass_the_drivers_budget(vulkan):
         assert (steps, refusal) == (3 * turns, "") or (steps == 0 and refusal.startswith(CUT_SHORT))
 
 
+def test_vulkan_tries_the_conversions_of_f16(vulkan):
+    checked = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}  # which, if installed, complain on stdout
+    assert calls(vulkan, "h", **checked) == [1]
+    assert calls(vulkan, "h", SPOIL="3") == calls(vulkan, "h", SPOIL="4") == [0]
+
+
 def test_vulkan_runs_long_loops_on_a_sound_driver(vulkan):
     assert calls(vulkan, [30_000, 40_000]) == [[90_000, "", 1], [120_000, "", 1]]
 
@@ -242,7 +250,7 @@ def test_planes_are_tried_once_and_refused_if_out_of_order(api, request):
             assert total == 0 and ASTRAY in refusal
 
 
-@pytest.mark.parametrize("name", ["loop_probe", "plane_probe"])
+@pytest.mark.parametrize("name", ["loop_probe", "plane_probe", "half_probe"])
 def test_the_stored_spirv_is_of_the_probes_present_source(name, tmp_path):
     """It is stored so that `gen` needs no glslang. CUBEBUILD_UPDATE=1 compiles it again."""
     source, words = (ROOT / f"targets/vulkan/{name}.{suffix}" for suffix in ("comp", "words"))

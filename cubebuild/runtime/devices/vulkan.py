@@ -57,20 +57,6 @@ _PLANE_CAPABILITIES = tuple(f"GroupNonUniform{each}" for each in ("Vote", "Arith
 _STORAGE, _UNIFORM = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
 _STAGE, _BIND_POINT = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
-_HALF_PROBE = """#version 450
-#extension GL_EXT_shader_16bit_storage : require
-#extension GL_EXT_spirv_intrinsics : require
-spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4467], 4462, 16);
-spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [4466], 4461, 16);
-layout(local_size_x = 8) in;
-layout(binding = 0, std430) buffer Both { float16_t narrow[8]; float wide[8]; };
-void main() {
-    const uint i = gl_LocalInvocationID.x;
-    const float widened = float(narrow[i]);
-    narrow[i] = float16_t(wide[i]);
-    wide[i] = widened;
-}
-"""
 
 
 def discover() -> list[Device | Dropped]:
@@ -112,7 +98,7 @@ def _compute_families(physical: Handle) -> list[int]:
 
 class _VulkanDevice(ShaderDevice):
     plane_probe, loop_probe = shipped_probe("vulkan/plane_probe.comp"), shipped_probe("vulkan/loop_probe.comp")
-    half_probe = _HALF_PROBE
+    half_probe = shipped_probe("vulkan/half_probe.comp")
 
     def __init__(self, id: str, physical: Handle) -> None:
         self._physical, self._about = physical, vk.vkGetPhysicalDeviceProperties(physical)
