@@ -58,7 +58,6 @@ _STORAGE, _UNIFORM = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, vk.VK_DESCRIPTOR_TYPE
 _STAGE, _BIND_POINT = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
-
 def discover() -> list[Device | Dropped]:
     spirv.find_tools()
     try:
