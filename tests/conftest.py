@@ -28,6 +28,10 @@ def pytest_collection_modifyitems(items):
         item.add_marker(tiers.slow)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through every test
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """A quick test, fixtures and all, finds no toolchain even on a machine that has them."""

@@ -52,6 +52,7 @@ def test_each_field_has_its_own_tolerance_and_name(tmp_path, fault, says):
     assert done.status == bool(says) and (says or "1 pass") in done.out + done.err, done.err
 
 
+@sampled()
 @pytest.mark.parametrize("compute", ["q.mass = p.mass", "q = Particle(); q.mass = p.mass"])
 @pytest.mark.parametrize("stray", [0, 1])
 def test_the_other_fields_of_a_zeroed_output_must_stay_zero(tmp_path, compute, stray):

@@ -2,6 +2,7 @@
 
 import pytest
 from dropped_checks import body_of, verdict
+from tiers import sampled
 
 from cubebuild.ir import build
 from cubebuild.passes.analysis.integers import IntegerFacts
@@ -10,6 +11,7 @@ from cubebuild.passes.lower.loop_bounds import _Loop
 SEEDS = range(8)
 
 
+@sampled()
 @pytest.mark.parametrize("seed", SEEDS)
 def test_each_check_that_is_dropped_is_needless(seed):
     assert verdict(body_of(seed)) == "confirmed"

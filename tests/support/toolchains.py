@@ -110,6 +110,8 @@ def why_missing(toolchain):
         best = list_devices(Targets().get(toolchain))[0] if toolchain == "opencl" else discover(toolchain)
     except Unavailable as problem:
         return str(problem)
+    if toolchain != "opencl" and best[0].info.evidence == "compiled":
+        return "; ".join(best[0].warnings())  # nothing can run the code
     if toolchain == "opencl" and "Language 3.0" in best.driver and b" avx512f" in Path("/proc/cpuinfo").read_bytes():
         return "PoCL 3.0, which the `pocl` extra brings, hangs on wide lines with AVX-512; install pocl-opencl-icd"
     return ""

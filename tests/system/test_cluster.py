@@ -209,6 +209,7 @@ def test_conditions_travel_with_generated_files_and_a_reference_runs_here(lab):
     assert statuses == {"append": "pass", "hash_insert": "pass", "append_drops_one": "fail", "spmv": "pass"}
 
 
+@slow
 @needs("opencl")
 def test_a_users_own_file_and_its_header_reach_a_worker(lab):
     write_spec(

@@ -26,7 +26,6 @@ from cubebuild.tables import BUILTINS
 from cubebuild.tables.registry import Targets
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FIRST_READ = ("README", "tutorial")
 OTHER_PAGES = [ROOT / name for name in ("CHANGELOG.md", "examples/README.md", "examples/llama/README.md")]
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -81,7 +80,7 @@ def follow(session):
 
 
 @pytest.mark.parametrize(
-    "page", [pytest.param(page, id=page.stem, marks=[] if page.stem in FIRST_READ else slow) for page in PAGES]
+    "page", [pytest.param(page, id=page.stem, marks=[] if page.stem == "README" else slow) for page in PAGES]
 )
 def test_the_specs_and_commands_of_a_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -70,6 +70,7 @@ def test_a_stand_in_is_checked_and_timed_and_never_called_a_gpu(tmp_path, cpu_dr
     assert "`crashed: Abort" in report  # in PyTorch's column
 
 
+@slow
 def test_a_planted_difference_is_listed_and_its_kernel_not_timed(tmp_path, cpu_driver):
     done, report = run(tmp_path, "--stand-in", "--device", cpu_driver.id, factor=3)
     assert done.returncode == 1

@@ -3,7 +3,7 @@
 import pytest
 from commands import cubebuild, verify, write_spec
 from ruamel.yaml import YAML
-from tiers import sampled
+from tiers import sampled, slow
 from toolchains import ROOT
 
 from cubebuild.fusion.derive import derive
@@ -79,6 +79,7 @@ def test_pasted_bodies_verify(tmp_path, spec, options):
     assert {result["status"] for result in done.results} == {"pass"}
 
 
+@slow
 def test_each_variant_is_a_document_that_requires_its_own_values(tmp_path):
     done = cubebuild("plan", write_spec(tmp_path, GATHERS), "--body", "--set=mode=plain")
     assert [keys["require"][:3] for keys in YAML().load_all(done.out)] == [

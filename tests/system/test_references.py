@@ -130,6 +130,7 @@ def test_record_writes_its_values_and_the_test_then_needs_no_python(tmp_path):
     assert "`expect` contradicts `reference`" in verify(spec, "-t", "sim", "--run-python").err
 
 
+@slow
 def test_stress_discards_what_a_sound_kernel_could_fail_and_keeps_the_rest(tmp_path):
     code = "def twice(x): return x + x[::-1]"
     text = SPEC.replace("2 * x[ABSOLUTE_POS]", "x[ABSOLUTE_POS] + x[n - 1 - ABSOLUTE_POS]").replace("f32", "T")

@@ -173,7 +173,7 @@ VARIANCES = {
 }
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize(
     ("type", "oracle"),
     [

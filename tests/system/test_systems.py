@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from commands import ADD, contents, cubebuild, verdicts, verify, write_spec
+from tiers import sampled
 from toolchains import ROOT, needs
 
 from cubebuild import runtime
@@ -87,6 +88,7 @@ def test_a_checkout_with_crlf_is_up_to_date_and_gives_the_same():
     assert stale.status == 1 and "\\r" not in stale.out
 
 
+@sampled()
 @needs("cc")
 @pytest.mark.parametrize(
     ("words", "room"),  # too little for the tests' data, or for a library

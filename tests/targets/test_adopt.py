@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import cubebuild, verdicts, verify, write_spec
-from tiers import sampled
+from tiers import sampled, slow
 from toolchains import ROOT, needs
 
 SEVERAL = """
@@ -185,6 +185,7 @@ def test_an_error_of_the_preprocessor_comes_without_the_text(file, header):
     assert "before" not in done.err and done.err.count("\n") < 8
 
 
+@slow
 @needs("wgsl")
 def test_the_same_norm_with_a_spec_written_by_hand():
     assert verdicts(verify(ROOT / "tests/conformance/sources/wgsl/right").results) == [("pass", "device")]

@@ -22,6 +22,7 @@ def test_a_wrong_kernel_never_passes(spec, target, request):
     assert_never_passes(spec, target, run_of_selected(request, target))
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_spoilt_files_are_caught(tmp_path, target):
     spec, out = write_spec(tmp_path, ADD.replace("[f32, i32]", "[f32, i32, u32]")), tmp_path / "out"

@@ -12,7 +12,7 @@ import pytest
 from building import TARGETS, source_of
 from commands import verify, write_spec
 from numpy.testing import assert_array_equal
-from tiers import sampled
+from tiers import slow
 from toolchains import PROGRAMS, ROOT, needs
 
 import cubebuild
@@ -114,7 +114,7 @@ def sources(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_files_build_without_a_warning(compiler, sources, tmp_path):
     done = subprocess.run([compiler, *STRICT, "-S", *sources], cwd=tmp_path, capture_output=True, text=True)

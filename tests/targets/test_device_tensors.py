@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from device_kernels import TARGETS, numbers, refused
 from numpy.testing import assert_array_equal
-from tiers import slow
+from tiers import sampled, slow
 from toolchains import driver_environment, needs
 
 import cubebuild
@@ -151,6 +151,7 @@ def test_a_tensor_from_another_device_is_refused(load):
     assert_array_equal(here(1.0, x, here.device.array(theirs)).numpy(), 2 * numbers(4))
 
 
+@sampled()
 def test_a_tensor_may_be_freed_while_work_on_it_is_queued(load, target):
     axpy, size = load("axpy", target), 64 if target == "sim" else 1 << 16
     total = axpy.device.zeros(size, np.float32)

@@ -9,6 +9,7 @@ import pytest
 from commands import ADD, write_spec
 from numpy.testing import assert_array_equal
 from test_vendor_runners import MOCKS, under_mock
+from tiers import sampled
 from toolchains import needs, require
 
 import cubebuild
@@ -116,6 +117,7 @@ def test_tensors_on_a_gpu_are_never_copied(tmp_path):
     assert 'device="cuda:1"' in report["another GPU"]
 
 
+@sampled()
 @pytest.mark.parametrize(
     "target", [pytest.param(name, marks=needs(name)) for name in ("cpu", "opencl", "wgsl", "vulkan")]
 )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from deriving import derived, strategies_of
-from tiers import sampled
+from tiers import sampled, slow
 from toolchains import needs
 
 from cubebuild import load
@@ -29,7 +29,7 @@ def test_layer_norm_of_a_constant_row_is_zero(target):
         assert not kernel(1e-12, LEVELS * ones, ones, 0 * ones).any()
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize("axis", [0, 1])
 def test_every_strategy_keeps_a_small_spread_about_a_large_offset(tmp_path, axis):
     compute = f"y = x - mean(x, axis={axis}, keepdims=True)\nvariance = mean(y**2, axis={axis})"

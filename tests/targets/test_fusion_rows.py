@@ -82,6 +82,7 @@ def profiled(folder, compute, arguments, columns):
     return result
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("compute", "columns", "reads", "barriers"),
     [(SOFTMAX, 1024, 1, 0), (SOFTMAX, 4096, 1, 4), (SOFTMAX, 30001, 2, 4), (NORM, 8192, 1, 6), (NORM, 32768, 2, 6)],

@@ -21,6 +21,8 @@ ONE_VARIANT += " W=bf16 FORMAT=Q4_K"
 ONE_TUNING = "VECTOR_LANES=8 HEIGHT=48 SCHEME=offset CHUNKS=1"
 OTHER_TYPES = {"scan": "T=u32", "matmul": "T=f32", "attention": "T=f32"}  # in f32 there are no tensor cores
 OTHER_TYPES |= {"select": "T=f32", "sparse": "T=f32"}
+# For whole folders of specs. On the targets, those of tests/conformance are the quicker sample.
+SIMULATOR_FIRST = ["sim", *(pytest.param(*each.values, marks=[*each.marks, slow]) for each in RUNNABLE)]
 SHIPPED = sorted((ROOT / "specs/kernels").glob("*/*.yaml"))
 FAMILIES = sorted(path.name for path in (ROOT / "specs/kernels").iterdir())
 
@@ -30,14 +32,12 @@ def assert_all_pass(done):
     assert {result["status"] for result in done.results} == {"pass"}
 
 
-@sampled()
-@pytest.mark.parametrize("target", ["sim", *RUNNABLE])
+@pytest.mark.parametrize("target", SIMULATOR_FIRST)
 def test_the_language(target):
     assert_all_pass(verify(ROOT / "tests/specs/language", "-t", target))
 
 
-@sampled()
-@pytest.mark.parametrize("target", ["sim", *RUNNABLE])
+@pytest.mark.parametrize("target", SIMULATOR_FIRST)
 def test_planes_atomics_and_barriers(target):
     assert_all_pass(verify(ROOT / "tests/specs/cooperation", "-t", target))
 
@@ -85,6 +85,7 @@ def test_one_case_of_their_tensor_core_strategies(spec, strategies, test):
     assert_all_pass(verify(ROOT / f"specs/kernels/{spec}.yaml", "-t", "sim", *pins, "-k", test))
 
 
+@sampled()
 @pytest.mark.parametrize("target", RUNNABLE)
 def test_a_sample_of_them_on_a_target(target):
     pins = "T=f16 L=4 UNITS=64 TILE=16"

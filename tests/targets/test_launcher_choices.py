@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from commands import cubebuild, verdicts, verify, write_spec
 from test_launchers import Status, c_library, run
-from tiers import sampled
+from tiers import sampled, slow
 from toolchains import ROOT, dawn_folder, needs
 
 from cubebuild import load
@@ -171,6 +171,7 @@ def test_every_default_of_a_derived_kernel_is_written_and_verified(tmp_path):
     assert verdicts(verify(path, "--from", folder.parent).results) == [("pass", "device")] * len(records)
 
 
+@slow
 @needs("cc")
 def test_a_folder_with_one_derived_strategy_still_verifies_and_updates(tmp_path):
     """As the first release wrote it."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import ADD, cubebuild, write_spec
+from tiers import slow
 from toolchains import ROOT, dawn_folder, needs, require
 
 from cubebuild.api.memory import aligned_empty
@@ -265,6 +266,7 @@ def test_the_types_take_a_right_call_and_refuse_wrong_ones(generated):
     run(modules / ".bin/tsc", "--noEmit", "--strict", "--module", "nodenext", "use.mts", cwd=generated)
 
 
+@slow
 @needs("cc", "glslang", "opencl-headers", "vulkan-headers")
 def test_a_spec_may_use_any_word_of_a_launcher(generated, tmp_path):
     launchers = [path for path in generated.glob("*/probe.*") if ".sources." not in path.name]

@@ -41,6 +41,7 @@ def test_a_running_sum_stays_infinite():
     assert np.isposinf(in_f32("prefix_sum", "serial")(x)[5:]).all()
 
 
+@sampled()
 @needs("cpu")
 @pytest.mark.parametrize(
     ("strategy", "m", "k", "n"),

@@ -65,6 +65,7 @@ def depth_of(block):
     return 1 + max((depth_of(inner) for statement in block for inner in walk.blocks(statement)), default=0)
 
 
+@sampled()
 @pytest.mark.parametrize("name", CHAINS)
 def test_a_long_chain_is_right_and_shallow(tmp_path, name):
     spec = write_spec(tmp_path, spec_with(*CHAINS[name]))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import verdicts, verify, write_spec
-from tiers import sampled
+from tiers import slow
 from toolchains import ROOT, needs
 
 from cubebuild.ir.sources import OwnSource, SourceFile
@@ -42,7 +42,7 @@ def run(kernel, dtype, units, *values):
     return storage.view(dtype)[0]
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize(
     ("runner", "file", "entry"),
     [
@@ -159,6 +159,7 @@ def test_a_mistake_is_an_error_at_its_line(tmp_path, text, words):
         compiled(tmp_path / "k.cu", "k")
 
 
+@slow
 @needs("clang")
 def test_clang_can_be_the_host_s_compiler(monkeypatch):
     monkeypatch.setenv("CXX", shutil.which("clang++-19"))

@@ -111,6 +111,7 @@ def test_spirv_lies_beside_each_source_and_is_checked_like_it(tmp_path):
     assert not list(out.rglob("*.spv"))
 
 
+@needs("glslang")
 def test_spirv_needs_a_target_that_has_it(tmp_path):
     done = cubebuild("gen", write_spec(tmp_path, ADD), "-t", "wgsl", "--spirv", "-o", tmp_path / "out")
     assert (done.status, (tmp_path / "out").exists()) == (2, False)

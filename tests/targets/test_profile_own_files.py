@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 from commands import cubebuild
-from tiers import sampled
+from tiers import slow
 from toolchains import ROOT, needs
 
 FOLDER = ROOT / "tests/specs/profiled"
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize(
     "architecture",
     [pytest.param("sm_90", marks=needs("cuda")), pytest.param("gfx942", marks=needs("hip"))],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from commands import cubebuild, verify, write_spec
 from deriving import derived, spec_of, strategies_of
-from tiers import sampled
+from tiers import sampled, slow
 from toolchains import needs
 
 from cubebuild import load
@@ -87,6 +87,7 @@ def test_derived_sorts_of_rows(tmp_path, strategy, shape):
     assert y.tobytes() == np.take_along_axis(x, at, 1).tobytes()
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("arguments", "compute"),
     [
@@ -124,6 +125,7 @@ def test_a_sort_of_whole_arguments_has_no_other_launch(tmp_path):
     ]
 
 
+@slow
 @needs("cpu")
 def test_short_rows_beside_a_long_one_take_their_own_method(tmp_path):
     arguments = {"x": "in i32[m, n]", "down": "out i32[m, n]", "across": "out i64[m, n]"}

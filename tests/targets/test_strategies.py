@@ -46,6 +46,7 @@ MARKED = """
 """
 
 
+@sampled()
 @needs("cpu")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
 @pytest.mark.parametrize(

@@ -146,6 +146,7 @@ def test_the_loop_over_whole_tiles_has_few_instructions_for_each_hmma(name, pins
     assert code.registers <= 128  # so that a processor holds two cubes
 
 
+@slow
 @needs("cuda", "cuobjdump")
 def test_the_convolution_never_divides_in_its_main_loop():
     code = machine_code(artifact_of(CONV2D, "cuda", "sm_90", T="bf16", strategy="tensor_cores").source, "sm_90")
@@ -154,7 +155,7 @@ def test_the_convolution_never_divides_in_its_main_loop():
     assert not code.spills
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize(
     ("target", "architecture"),
     [pytest.param("cuda", "sm_90", marks=needs("cuda")), pytest.param("hip", "gfx942", marks=needs("hip"))],
@@ -176,7 +177,7 @@ def test_windows_take_wide_indices(name, tmp_path):
     assert done.status == 0, done.err
 
 
-@sampled()
+@slow
 @pytest.mark.parametrize("target", ["sim", on("cuda")])
 def test_a_derived_product_copies_factors_that_are_stored(target):
     native = ["--arch", "sm_80", "--device", "cuda:emulate"] * (target == "cuda")
@@ -184,6 +185,7 @@ def test_a_derived_product_copies_factors_that_are_stored(target):
     assert [each["status"] for each in done.results] == ["pass", "pass"]
 
 
+@sampled()
 @pytest.mark.parametrize(
     ("choice", "wanted"),
     [

@@ -170,6 +170,7 @@ def test_a_saved_plan_generates_the_same_files_in_another_process(tmp_path):
         assert contents(tmp_path / "later" / target) == contents(tmp_path / "direct" / target)
 
 
+@slow
 def test_a_plan_saved_in_format_1_still_runs():
     done = verify(ROOT / "tests/stored/plan_format_1.json", "-t", "sim")
     assert (done.status, {result["status"] for result in done.results}) == (0, {"pass"}), done.err
