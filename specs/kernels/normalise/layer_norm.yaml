@@ -11,6 +11,8 @@ args:
   bias: in T[cols]
   y: out T[rows, cols]
 
+ranges: {eps: [0, 0.001]}
+
 compute: |
   centred = x - mean(x, axis=1, keepdims=True)
   scale = rsqrt(mean(centred**2, axis=1, keepdims=True) + eps)

@@ -10,6 +10,8 @@ args:
   weight: in T[cols]
   y: out T[rows, cols]
 
+ranges: {eps: [0, 0.001]}
+
 compute: |
   scale = rsqrt(mean(x**2, axis=1, keepdims=True) + eps)
   y = x * scale * weight
