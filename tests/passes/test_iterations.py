@@ -12,8 +12,8 @@ WORK = "y[UNIT_POS] = y[UNIT_POS] * 3 + 1"
 FUNCTIONS = "def halved(a, times):\n    for i in range(times):\n        a = a * a + i\n    return a"
 
 
-def bound_of(body, target):
-    program = program_of(body.replace("WORK", WORK), ARGS, "{cube_dim: 8, cubes: 4}", FUNCTIONS)
+def bound_of(body, target, more=""):
+    program = program_of(body.replace("WORK", WORK), ARGS, "{cube_dim: 8, cubes: 4}", FUNCTIONS, more)
     [state] = run_passes(program, Targets().get(target))
     return most_iterations(state)
 
@@ -49,3 +49,9 @@ def bound_of(body, target):
 def test_the_bound(body, iterations, target):
     bound = bound_of(body, target)
     assert (bound and bound.evaluate({"n": 1000, "k": 50})) == iterations, bound
+
+
+def test_the_requirements_count():
+    body = "for i in range((n - 7) // k):\n    WORK"
+    assert bound_of(body, "vulkan") is None
+    assert bound_of(body, "vulkan", "require: [k >= 1, n >= 7]").evaluate({"n": 1000, "k": 50}) == 20

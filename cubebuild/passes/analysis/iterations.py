@@ -18,6 +18,7 @@ from pathlib import Path
 from cubebuild.ir import walk
 from cubebuild.ir.exits import terminates
 from cubebuild.ir.nodes import Apply, Assign, Block, Call, Expr, Function, If, Jump, While
+from cubebuild.ir.program import Signature
 from cubebuild.ir.types import Element
 from cubebuild.ir.variables import Role, Variable
 from cubebuild.passes.analysis.integers import SIZE, IntegerFacts, is_scalar_int
@@ -29,6 +30,7 @@ from cubebuild.symbolic.formula import Formula
 from cubebuild.symbolic.intervals import ANYTHING, Interval, bounds_after, range_of
 from cubebuild.symbolic.polynomial import AtomId, Poly
 from cubebuild.symbolic.prover import rank_of
+from cubebuild.symbolic.ranges import FormulaRanges
 from cubebuild.tables import OPERATIONS
 
 _USELESS = 1 << 24  # a bound with such a number in it comes from the limits of a type
@@ -65,15 +67,14 @@ class _Facts(IntegerFacts):
         self.texts: dict[AtomId, str] = {}
         signature, geometry, grid = state.program.signature, state.geometry, state.kernel.grid
         trips, abilities = dict(grid.trips), state.context.table.abilities
+        required = _required_ranges(signature)
         for each in walk.variables(state.body, Role.SCALAR):
             if each in geometry.counts and not trips.keys() & geometry.counts[each].names:
                 self.fixed[each] = self._named(f"max({geometry.counts[each]}, 1)", (1, int(each.element.max)))
             elif each in geometry.counts or each.name in trips:
                 self.fixed[each] = self.prover.atom(self.rank, int(each in geometry.counts), int(each.element.max))
-            elif each.name in signature.sizes:
-                self.fixed[each] = self._named(each.name, (0, signature.largest_size))
-            elif each.name in signature.scalars and signature.scalars[each.name].is_int:
-                self.fixed[each] = self._named(each.name, range_of(signature.scalars[each.name]))
+            elif each.name in required:
+                self.fixed[each] = self._named(each.name, required[each.name])
         is_as_written = not (geometry.fold or grid.indirect or trips)
         self._counts = {f"CUBE_COUNT_{axis}": n for axis, n in zip("XYZ", grid.cubes, strict=True) if is_as_written}
         self._builtins = {f"UNIT_POS_{axis}": (0, n - 1) for axis, n in zip("XYZ", geometry.cube_dim, strict=True)}
@@ -151,14 +152,19 @@ class _Facts(IntegerFacts):
             self.prover.define(self.value(Variable(builtin.kind._replace(name=count), builtin.type)) - position - 1)
         return position
 
+    def _quotient(self, op: str, a: Poly, b: Poly) -> Poly:
+        if op != "trunc_div" or self.prover.proves(a):
+            return self.on_the_host(op.replace("trunc", "floor"), a, b)
+        above, below = (self.on_the_host("max", each, Poly.of(0)) for each in (a, -a))
+        return self.on_the_host("floor_div", above, b) - self.on_the_host("floor_div", below, b)
+
     def _exactly(self, op: str, args: list[Poly], element: Element) -> Poly | None:
         if len(args) == 2 and all(map(self._is_known, args)):
             a, b = args
             if op in ("min", "max"):
                 return self.on_the_host(op, a, b)
-            is_floored = op == "floor_div" or (op == "trunc_div" and self.prover.proves(a))
-            if (is_floored or op == "ceil_div") and self.prover.proves(b - 1):
-                return self.on_the_host(op.replace("trunc", "floor"), a, self.on_the_host("max", b, Poly.of(1)))
+            if op in ("floor_div", "ceil_div", "trunc_div") and self.prover.proves(b - 1):
+                return self._quotient(op, a, self.on_the_host("max", b, Poly.of(1)))
         exact = super()._exactly(op, args, element)
         if exact is None and op in ("trunc_div", "trunc_rem") and (divisor := args[1].constant or 0) > 0:
             # Whatever the dividend's sign: the facts from which the optimiser knew it are gone by now.
@@ -167,6 +173,15 @@ class _Facts(IntegerFacts):
             self.prover.define(rest + (divisor - 1), -rest + (divisor - 1))
             return quotient if op == "trunc_div" else self.prover.atom(self.rank, 1 - divisor, divisor - 1)
         return exact
+
+
+def _required_ranges(signature: Signature) -> dict[str, Interval]:
+    """Of the sizes and the scalars that are integers, in a call that is not refused."""
+    ranges = {name: range_of(element) for name, element in signature.scalars.items() if element.is_int}
+    known = FormulaRanges(ranges | dict.fromkeys(signature.sizes, (0, signature.largest_size)))
+    for requirement in signature.requirements:
+        known = known.assuming(requirement.condition.tree)
+    return known.ranges
 
 
 def _is_portable(function: Function) -> bool:
