@@ -61,6 +61,7 @@ FAULTS = {
             y[i] = *count / 4 * x[i];"""
         )
     ),
+    "exchanged": Case(kernel("atomic_xchg(&t[me], x[i]);\n y[i] = 2 * t[me];")),
     "race": Case(
         kernel("t[me] = x[i];\n y[i] = 2 * x[i] + (t[7 - me] == 1e9f);"),
         status="fail",
@@ -122,8 +123,9 @@ def test_the_kernels_of_a_file_are_listed_before_its_macros_are_known(tmp_path):
 
 @needs("opencl", "oclgrind")
 def test_a_result_says_whether_faults_were_looked_for(faults):
-    found = [(faults[name]["status"], faults[name]["faults_looked_for"]) for name in ("small", "swapped", "large")]
-    assert found == [("pass", True), ("pass", True), ("pass", False)]
+    names = "small", "swapped", "large", "exchanged"
+    found = [(faults[name]["status"], faults[name]["faults_looked_for"]) for name in names]
+    assert found == [("pass", True), ("pass", True), ("pass", False), ("pass", False)]
 
 
 @needs("opencl", "oclgrind")

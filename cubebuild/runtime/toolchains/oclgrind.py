@@ -43,6 +43,8 @@ _FAULTS = {
 }
 _FATAL, _UNWRITTEN = r"FATAL ERROR.*\n(.*)", "--uninitialized"
 _TOO_LARGE = "the test is too large for Oclgrind"
+_NOT_UNWRITTEN = "Oclgrind cannot look for unwritten reads in this kernel"
+_EXCHANGE = re.compile(r"call .*@_Z\d+atom(ic)?_xchg")
 _OUR_WORDS = {"local": "shared"}
 _OUT_OF_TIME = {-signal.Signals[name] for name in ("SIGXCPU", "SIGKILL") if name in signal.Signals.__members__}
 
@@ -101,9 +103,7 @@ class Inspector:
             if not status and "FATAL ERROR" not in log:
                 if is_sampled:
                     return "Oclgrind ran only the first and last cubes of so large a test"
-                return (
-                    doubt if _UNWRITTEN in self._checks else "Oclgrind cannot look for unwritten reads in this kernel"
-                )
+                return doubt if _UNWRITTEN in self._checks else _NOT_UNWRITTEN
             if _UNWRITTEN not in self._checks:
                 return f"Oclgrind cannot run this kernel: {_first(_FATAL, log) or f'it ends with status {status}'}"
             self._checks.remove(_UNWRITTEN)  # which knows fewer instructions than the rest
@@ -141,6 +141,9 @@ def _judge(log: str, text: Text) -> str:
     """Raises the first fault. Returns what may hide one, if anything."""
     doubt = "Oclgrind gave up after many harmless reports" * ("suppressing further errors" in log)
     reports = re.split(r"\n(?=\S)", log)
+    if any(each.startswith("Uninitialized value") and _EXCHANGE.search(each) for each in reports):
+        # It takes a place that was unwritten before an exchange to be so afterwards, and all that is read from there.
+        reports, doubt = [each for each in reports if "ninitialized" not in each.partition("\n")[0]], _NOT_UNWRITTEN
     for (pattern, message), report in product(_FAULTS.items(), reports):
         if not (found := re.match(pattern, report)):
             continue
