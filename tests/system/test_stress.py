@@ -47,7 +47,6 @@ def test_sound_kernels_pass_with_hard_values():
     assert with_specials == ["row_max"]  # only its `ranges` admit them
 
 
-@slow
 def test_a_bug_that_the_specs_own_tests_miss_is_caught(caught):
     _, done = caught
     assert done.status == 1
