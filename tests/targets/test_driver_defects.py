@@ -91,6 +91,20 @@ def test_verify_does_not_blame_a_kernel_for_a_loop_that_is_cut_short(target, tmp
     assert long["status"] == "pass" or (long["status"] == "skip" and "65,535 iterations" in long["message"])
 
 
+@needs("system-mesa", "vulkan")
+def test_erf_is_right_on_the_systems_mesa(tmp_path, monkeypatch):
+    monkeypatch.setenv(*driver_environment("system-mesa").popitem())
+    text = """
+        kernel: bell
+        args: {x: "in f32[8]", y: "out f32[8]"}
+        compute: y = erf(x)
+        launch: {cube_dim: 8, cubes: 1}
+        body: y[UNIT_POS] = erf(x[UNIT_POS])
+        tests: [{inputs: {x: [-5, -2.5, 0, 0.3, 1.5, 3.9, .inf, .nan]}}]
+    """
+    assert [each["status"] for each in verify(write_spec(tmp_path, text), "-t", "vulkan").results] == ["pass"]
+
+
 def with_array(folder, units, items):
     spec = f"""
         kernel: private

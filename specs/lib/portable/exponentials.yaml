@@ -157,4 +157,5 @@ functions: |
       """-expm1(log(erfc(|x|))), since that logarithm is close to a polynomial."""
       size = capped(x, 4 if type(x).bits == 32 else 6)
       log_erfc = size * polynomial(size, ERF_F32, ERF_F64)
-      return where(isnan(x), x, with_sign_of(x, abs(moderate_expm1(log_erfc))))
+      # With `abs` and `with_sign_of`, the LLVM 15 in Debian 12's Mesa makes a wrong instruction of this for AVX-512.
+      return where(isnan(x), x, copy_sign(moderate_expm1(log_erfc), x))
