@@ -112,6 +112,8 @@ def why_missing(toolchain):
         return str(problem)
     if toolchain != "opencl" and best[0].info.evidence == "compiled":
         return "; ".join(best[0].warnings())  # nothing can run the code
+    if toolchain in ("cuda", "hip") and not any(each.info.evidence == "compiled" for each in best):
+        return "the vendor's compiler is not installed; `cubebuild doctor` says how to get it"
     if toolchain == "opencl" and "Language 3.0" in best.driver and b" avx512f" in Path("/proc/cpuinfo").read_bytes():
         return "PoCL 3.0, which the `pocl` extra brings, hangs on wide lines with AVX-512; install pocl-opencl-icd"
     return ""

@@ -12,6 +12,7 @@ from tiers import slow
 from toolchains import ROOT, dawn_folder, driver_environment, needs, require
 
 from cubebuild.launchers.c import C
+from cubebuild.runtime import discover
 
 # Each trip of the outer loop takes 5 of lavapipe's 65,535 iterations: its own, and four of the inner one.
 COUNT = """
@@ -221,6 +222,8 @@ def test_vulkan_tries_the_conversions_of_f16(vulkan):
 
 
 def test_vulkan_runs_long_loops_on_a_sound_driver(vulkan):
+    if discover("vulkan")[0].loop_budget:
+        pytest.skip("needs a Vulkan driver that runs long loops")
     assert calls(vulkan, [30_000, 40_000]) == [[90_000, "", 1], [120_000, "", 1]]
 
 
