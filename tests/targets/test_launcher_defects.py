@@ -130,8 +130,10 @@ device.createShaderModule = ({ code }) => {
     const isProbe = code.includes("Each unit reports");
     probes += isProbe;
     const spoilt = code.replace(/}\\s*$/, `if unit.x == ${SPOIL}u / 3u { result[${SPOIL}] += 1u; } }`);
+    if (isProbe && probes === +process.env.UNBUILT) return compile({ code: "no shader" });
     return compile({ code: isProbe && SPOIL ? spoilt : code });
 };
+device.onuncapturederror = (event) => event.preventDefault();
 process.on("unhandledRejection", (reason) => uncaught = reason.message);
 const x = device.createBuffer({ size: 768, usage: 0x88 });
 device.queue.writeBuffer(x, 0, new Int32Array(192).fill(1));
@@ -251,6 +253,18 @@ def test_planes_are_tried_once_and_refused_if_out_of_order(api, request):
     for word in spoilt[:1] if api == "opencl" else spoilt:  # whose compiler is slow
         for total, refusal, _ in calls(program, "pp", SPOIL=str(word)):
             assert total == 0 and ASTRAY in refusal
+
+
+def test_a_trial_that_did_not_run_costs_no_device_and_is_made_again(dawn):
+    assert calls(dawn, "ppp", UNBUILT="1") == [[96, "", 1], [96, "", 2], [96, "", 2]]
+
+
+@needs("clang")
+@pytest.mark.parametrize("extensions", ["+cl_khr_subgroups", "+__opencl_c_subgroups", "-cl_khr_subgroups"])
+def test_opencls_probe_builds_however_a_device_offers_subgroups(extensions):
+    """A compiler may refuse to enable an extension that it lacks, so a warning counts."""
+    options = ["-cl-std=CL3.0", "-target", "spir64", "-Xclang", f"-cl-ext=-all,{extensions}", "-Werror", "-DUNITS=64"]
+    run("clang-19", *options, "-fsyntax-only", "plane_probe.cl", cwd=ROOT / "targets/opencl")
 
 
 @pytest.mark.parametrize("name", ["loop_probe", "plane_probe", "half_probe"])
