@@ -251,7 +251,12 @@ class Queue(ABC):
             except CubebuildError as problem:
                 suspects = [work] if self.blames_exactly else [each.work for each in pending]
                 failures.append(_blamed(problem, [call for each in suspects for call in each.calls]))
-        raised = self._raised_flags([work for work, *_ in pending]) if self._flags and not any(failures) else {}
+        raised: dict[Call, CubebuildError] = {}
+        try:
+            raised = self._raised_flags([work for work, *_ in pending]) if self._flags else {}
+        except CubebuildError:
+            if not any(failures):  # after one, a device may answer nothing
+                raise
         first = None
         for (work, *_), failure in zip(pending, failures, strict=True):
             if failure or raised or self._has_failed:

@@ -13,6 +13,9 @@ from toolchains import needs
 
 from cubebuild import CubebuildError, load, record
 from cubebuild.fusion.plan.planner import plan
+from cubebuild.runtime.base import Blocking
+from cubebuild.runtime.errors import LaunchError
+from cubebuild.runtime.queues import Call, HostQueue, Window, Work
 from cubebuild.spec.reading.loader import load_file
 from cubebuild.spec.variants import expand
 
@@ -123,6 +126,23 @@ def test_an_index_that_cannot_stray_costs_no_word(tmp_path, index, has_word):
         x, i = np.int32([5, 6, 7]), np.int32([-(2**31), 4, 2**31 - 1])
         wanted = x[eval(index, {"i": i, "n": 3, "clamp": np.clip})]
         np.testing.assert_array_equal(load(spec.path, "sim")(x, i), wanted)
+
+
+def test_a_flag_is_read_and_cleared_though_another_call_failed():
+    class Deferring(HostQueue):
+        is_on_host = False
+
+    def fail():
+        raise LaunchError("no room")
+
+    queue, strayed, other = Deferring(), Call("strayed", "a.py", 1), Call("other", "a.py", 2)
+    word, output = queue.memory(queue.flag(strayed, LaunchError, "stray")).window, queue.allocate(4)
+    queue.submit([Blocking(lambda: word.put(0, 1))], Work([strayed], (), [output]))
+    with pytest.raises(LaunchError):
+        queue.submit([Blocking(fail)], Work([other], (), ()))
+    with pytest.raises(LaunchError, match="stray"):
+        queue.read(Window(output, 0, 4), np.empty(4, np.uint8))
+    assert not word.any()
 
 
 class OnOpenCL:
