@@ -34,7 +34,7 @@ class Expected(NamedTuple):
     computed: "Expected | None" = None  # what `compute` gives for an output that is stated too
     alternatives: "tuple[Expected, ...]" = ()  # with each step that rounding can tip gone one way, and the other
     is_a_sum: bool = False  # whether the last step is a sum along an axis, or a matrix product
-    leeway: Array | None = None  # how far rounding may move each element, where that was measured
+    leeway: Array | None = None  # how far rounding may move each element. NaN where that was not measured
 
 
 class Case(NamedTuple):

@@ -171,11 +171,14 @@ class _KernelSuite:
             name: each
             for name, each in case.expected.items()
             if needs_leeway(self.spec, test, oracle.outputs[name].type.element, each)
+            or (each.leeway is not None and np.isnan(each.leeway).any())
         }
-        measured = of_body.leeways(program, case) if unsure else {}
-        return case._replace(
-            expected=case.expected | {name: each._replace(leeway=measured.get(name)) for name, each in unsure.items()}
-        )
+        measured, expected = of_body.leeways(program, case) if unsure else {}, dict(case.expected)
+        for name in unsure.keys() & measured.keys():
+            known = unsure[name].leeway
+            leeway = measured[name] if known is None else np.where(np.isnan(known), measured[name], known)
+            expected[name] = unsure[name]._replace(leeway=leeway)
+        return case._replace(expected=expected)
 
     def claims_for(self, subject: Subject) -> Claims:
         symbol = subject.variant.symbol

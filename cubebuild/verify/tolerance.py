@@ -18,6 +18,7 @@ _LAST_SUM_ROUNDINGS = 2  # in the output's own type, in which a kernel may do it
 MOST_ERROR = 0.01  # of the output's magnitude. Beyond that, a value is wrong however ill-conditioned its data is
 _LEAST_LEEWAY = 8  # times `rtol`, of an element's own size: a measurement is never trusted to find less
 _GAP = 1000  # a ratio between neighbouring magnitudes that splits a tensor into small and large values
+_RESIDUES = 2.0**-60, 2.0**-46  # of an output's magnitude: what a computation in doubles leaves of a zero
 _DECIMALS = range(4, 13)  # to which values under `expect` are taken to be rounded, if none has more
 _OUTLIER = 16  # times the lower quartile of the magnitudes, which for normal data is five standard deviations
 
@@ -106,7 +107,7 @@ def needs_leeway(spec: KernelSpec, test: Test, element: Element, expected: Expec
     if expected.leeway is not None or (source and source.estimate):  # it has been measured, or analysed
         return False
     usual = _default_atol(element, expected)
-    if expected.is_stated and (_GAP * usual < _most_for_stated(element, widened(expected.array, element))).any():
+    if expected.is_stated and (usual < _without_residues(element, widened(expected.array, element))).any():
         return True
     return bool((_default_atol(element, expected._replace(leeway=np.zeros(()))) < usual).any())
 
@@ -117,17 +118,23 @@ def _narrowed(atol: float, element: Element, expected: Expected) -> Array:
         return np.asarray(atol)
     wanted = widened(expected.array, element)
     least = np.zeros(())
-    own = np.maximum(expected.leeway, _LEAST_LEEWAY * element.rtol * finite(np.abs(wanted)))
+    leeway = np.where(np.isnan(expected.leeway), np.inf, expected.leeway)
+    own = np.maximum(leeway, _LEAST_LEEWAY * element.rtol * finite(np.abs(wanted)))
     if expected.is_stated:  # a 0 may stand for anything that is small
         unwritten = np.maximum(_last_digit(wanted.real, element), _last_digit(wanted.imag, element))
         own = np.where(wanted == 0, np.inf, own + unwritten)
-        least = np.minimum(finite(expected.leeway), _most_for_stated(element, wanted))
+        least = np.minimum(finite(leeway), _without_residues(element, wanted))
     return np.asarray(np.maximum(np.minimum(np.maximum(own, negligible(element)), atol), least))
 
 
-def _most_for_stated(element: Element, wanted: Array) -> float:
-    """What is left of a zero, such as 6e-17, drags the typical magnitude down. A measured leeway may go beyond it."""
-    return element.rtol * _root_mean_square(_below_the_gap(_finite_sizes(wanted)))
+def _without_residues(element: Element, wanted: Array) -> float:
+    """The `atol` of a whole output if a value such as 6e-17, which drags the typical magnitude down, were written 0.
+
+    A leeway may go no further. It may be the body's own, which is the larger the more that body cancels.
+    """
+    sizes = _finite_sizes(wanted)
+    least, most = (share * _root_mean_square(_below_the_gap(sizes)) for share in _RESIDUES)
+    return element.rtol * typical_magnitude(np.where((least < sizes) & (sizes < most), 0, sizes))
 
 
 def _last_digit(values: Array, element: Element) -> Array:

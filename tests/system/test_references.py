@@ -65,7 +65,7 @@ def test_it_runs_only_on_request_and_once_for_a_case(tmp_path):
 
     done = verify(spec, "-t", "sim", "-t", "cpu", "--run-python")
     assert [result["status"] for result in done.results] == ["pass"] * 4
-    assert (tmp_path / "log").read_text() == "import\n" + "float64 5\n" * 8  # all but one to measure its rounding
+    assert (tmp_path / "log").read_text() == "import\n" + "float64 5\n" * 9  # all but one to measure its rounding
     assert done.out.count("hello") == 1
     assert not (tmp_path / "__pycache__").exists()
 

@@ -44,6 +44,7 @@ def references(tmp_path_factory):
         code += f"def of_{name}(x, z, n): return {formula}\n"
         code += f"def narrow_{name}(x, z, n): return of_{name}(float32(x), float32(z), n)\n"
     code += "def strict_tail(x):\n    assert (float32(x) == x).all()\n    return exp(x)\n"
+    code += "def window(x, n): return x * (1 - cos(arange(n) / 300)) * exp(-maximum(arange(n) - 930, 0))\n"
     (folder / "formulas.py").write_text(code)
     with closing(PythonRunner(60, print)) as python:
         yield folder, python
@@ -118,3 +119,27 @@ def test_the_body_is_asked_if_the_reference_refuses_other_inputs(references):
 )
 def test_a_small_value_is_met_to_the_digits_that_are_written(references, value, x, wanted, verdict):
     assert passes(references, "f32", value, {"inputs": {"x": x}, "expect": {"y": wanted}}) == verdict
+
+
+@pytest.mark.parametrize(("value", "verdict"), [("expm1(a)", True), ("exp(a) - 1", False)])
+@pytest.mark.parametrize("x", [[1e-8, 1e-7, 1], [1e-16, 1e-8, 1], [1e-25, 1]])
+def test_a_body_that_cancels_is_not_excused_by_its_own_noise(references, x, value, verdict):
+    assert passes(references, "f32", value, {"inputs": {"x": x}, "expect": {"y": np.expm1(x).tolist()}}) == verdict
+
+
+def test_expect_may_come_from_inputs_that_are_not_yet_rounded(references):
+    x = [1.1013, 2, 3, 4, 5, 6]
+    test = {"inputs": {"x": x, "z": 1.1}, "expect": {"y": [each - 1.1 for each in x]}}
+    assert passes(references, "f16", "T(f32(a) - f32(b))", test)
+
+
+@pytest.mark.parametrize(("cut", "verdict"), [("", True), (" if i < 950 else 0.0", False)])
+def test_a_reference_may_have_small_factors_that_come_of_sizes(references, cut, verdict):
+    value = f"a * (1 - cos(f32(i) / 300)) * exp(-f32(max(i - 930, 0))){cut}"
+    assert passes(references, "f32", value, {"sizes": {"n": N}}, reference="formulas.py:window") == verdict
+
+
+def test_outputs_that_cancel_may_be_compared_with_each_other(references):
+    value = "(x[0] + z[i % 500]) + x[i % 500] if i < 500 else x[0] + (z[i % 500] + x[i % 500])"
+    test = {"sizes": {"n": N}, "inputs": {"x": "normal(0, 1)", "z": "where(arange(n) % 9, 1, -1.0001) * (x + x[0])"}}
+    assert passes(references, "f32", value, test, ensure="isclose(y[:500], y[500:])")

@@ -13,7 +13,8 @@ from cubebuild.reference.estimates import Estimate, finite, roundoff
 from cubebuild.reference.evaluate import value_of
 from cubebuild.reference.precise import Precise, precise_value
 from cubebuild.reference.values import distance
-from cubebuild.spec.compute.computation import Step
+from cubebuild.spec.compute.computation import Computation, Step
+from cubebuild.spec.ensure import outputs_behind
 from cubebuild.verify.tolerance import negligible
 
 V = TypeVar("V")
@@ -23,7 +24,7 @@ _ROUNDINGS = 8  # by which an output is nudged
 
 
 class Sides(NamedTuple):
-    steps: Sequence[Step]
+    computation: Computation
     values: Sequence[Array]  # of the steps before the `isclose`
     names: Mapping[str, Array]
     element: Element  # of the coarsest output that the condition reads
@@ -33,6 +34,11 @@ class Sides(NamedTuple):
         sides = self._again(ErrorAnalysis(self.names.__getitem__, rtol).estimate, Estimate)
         a, b = (np.maximum(rtol * each.fed, 0 if each.error is None else each.error) for each in sides)
         return np.asarray(np.maximum(finite(a + b), negligible(self.element)))
+
+    def both_read(self, outputs: Collection[str]) -> bool:
+        """Then neither is a formula for the other, and nothing tells how large the terms that fed an element were."""
+        behind = outputs_behind(self.computation, outputs)
+        return all(behind[each][0] for each in self.computation.steps[len(self.values)].operands)
 
     def exact(self) -> list[Array]:
         """With more digits than the kernel has."""
@@ -54,12 +60,13 @@ class Sides(NamedTuple):
 
     def _again(self, meaning: Callable[[Step, list[V]], V], settled: Callable[[Array], V]) -> list[V]:
         """Gives the floats behind both sides another meaning. Indices and truths stay as they are."""
-        sides = self.steps[len(self.values)].operands
+        steps = self.computation.steps
+        sides = steps[len(self.values)].operands
         needed, known = set(sides), dict[int, V]()
         for number in reversed(range(len(self.values))):
-            needed.update(self.steps[number].operands if number in needed else ())
+            needed.update(steps[number].operands if number in needed else ())
         for number in sorted(needed):
-            step, value = self.steps[number], self.values[number]
+            step, value = steps[number], self.values[number]
             is_float = value.dtype.kind in "fc"
             known[number] = meaning(step, [known[each] for each in step.operands]) if is_float else settled(value)
         return [known[each] for each in sides]

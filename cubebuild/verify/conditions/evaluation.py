@@ -71,7 +71,7 @@ class Evaluation:
     def close(self, stated: Closeness, are_equal: Array, a: Array, b: Array) -> Array:
         own = {k: Evaluation(self.ensure, each, self.names, self.usual).run() for k, each in stated.tolerances.items()}
         rtol, atol = own.get("rtol", self.usual.rtol), own.get("atol", self.usual.atol)
-        sides = Sides(self.computation.steps, self.values, self.names, self.usual.element)
+        sides = Sides(self.computation, self.values, self.names, self.usual.element)
         if self.usual.element == F64 and any(map(outruns_doubles, self.names.values())):
             try:
                 a, b = sides.exact()
@@ -88,7 +88,7 @@ class Evaluation:
 
         if atol is None:
             atol = rtol * typical()
-            if (apart > rtol * size).any():
+            if (apart > rtol * size).any() and not sides.both_read(self.ensure.outputs):
                 atol = np.minimum(atol, sides.own_atol(float(np.max(rtol))))
         allowed = atol + rtol * size
         if self.usual.is_huddled:

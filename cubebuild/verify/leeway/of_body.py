@@ -24,7 +24,7 @@ from cubebuild.simulator.coverage import Coverage
 from cubebuild.simulator.features import distinct_runs
 from cubebuild.simulator.topology import Batch
 from cubebuild.simulator.units import Units
-from cubebuild.spec.binding import UnmetRequirement, resolve_sizes
+from cubebuild.spec.binding import ShapeError, UnmetRequirement, resolve_sizes
 from cubebuild.support.diagnostics import Span
 from cubebuild.tables import OPERATIONS
 from cubebuild.verify.trial import Guarded, Trial, fields_of
@@ -48,7 +48,7 @@ def leeways(program: Program, case: Case) -> dict[str, Array]:
             for name, values in plain.items():
                 scatter = np.max([distance(each[name], values) for each in noisy], axis=0)
                 found[name] = np.maximum(found.get(name, 0), np.where(np.isnan(scatter), np.inf, _MARGIN * scatter))
-    except (Fault, _Unmeasurable):
+    except (Fault, ShapeError, _Unmeasurable):
         return {}
     return found
 
@@ -69,12 +69,12 @@ def _outputs(program: Program, case: Case, width: int, features: frozenset[str],
     """The seed 0 adds no noise."""
     buffers = {each.name: Guarded(each, Trial(case, {}), slot) for slot, each in enumerate(program.signature.tensors)}
     fields = {name: (each.array, each.parameter.type.element) for name, each in fields_of(buffers).items()}
-    if seed and _sums_in_effects(program):
-        for array, element in (fields[name] for name in case.inputs):
-            if element.rtol:
-                array[...] = _blurred(array, element, seed)
-            elif not (element.is_int or element.is_bool):
-                raise _Unmeasurable
+    # The wanted values may be those of the inputs as they are written, before they were rounded to a narrow type.
+    for array, element in (fields[name] for name in case.inputs if seed):
+        if element.rtol:
+            array[...] = _blurred(array, element, seed)
+        elif not (element.is_int or element.is_bool) and _sums_in_effects(program):
+            raise _Unmeasurable
     simulate(
         program,
         {name: buffer.array for name, buffer in buffers.items()},

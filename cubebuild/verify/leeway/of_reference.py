@@ -6,15 +6,20 @@ kernel with the same steps scatters in proportion. (Moré and Wild, "Estimating 
 
 A step that cancels almost wholly does not move at all over so short a way. Two long steps give that away, for their
 slope is then another. They do the same for a jump or a kink nearby.
+
+Sizes and integers cannot be moved a little, so steps on them alone, such as those of a Hann window, go unseen. An
+element that stays small when every float is about 1 is small for such a reason, and its leeway is NaN: not measured.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from cubebuild.arrays import Array, convert
 from cubebuild.ir.types import C32, F32, F64, Element
-from cubebuild.reference.estimates import roundoff
+from cubebuild.reference.estimates import finite, roundoff
+from cubebuild.support.diagnostics import SpecError
 
 Arrays = Mapping[str, Array]
 
@@ -22,6 +27,7 @@ _PLACES = np.array([0, -0.9137, -0.3719, 0.5381, 0.9743])  # uneven, or rounding
 _SHORT_STEP = {F64: 2.0**-29, F32: 2.0**-13}  # as a share of each input. Curvature then stays below one rounding
 _LONG_STEP = 2.0**-4
 _AGREEMENT = 0.25  # between the two slopes
+_SMALL = 1 / 8  # of an output's mean magnitude
 _MARGIN = 8  # since each element's scatter is known from a few samples only
 
 
@@ -46,11 +52,23 @@ def leeways(
         precision = F32 if _works_in_f32({name: wanted[name] for name in elements}, at) else F64
         near = [at(_SHORT_STEP[precision] * place) for place in _PLACES]
         far = [at(-_LONG_STEP), at(_LONG_STEP)]
-        return {
+        found = {
             name: _leeway(element, precision, np.stack([each[name] for each in near]), *(each[name] for each in far))
             for name, element in elements.items()
             if not all(np.array_equal(each[name], wanted[name], equal_nan=True) for each in far)
         }
+        with suppress(SpecError):  # it may refuse such inputs
+            plain = {**wanted, **call({**given, **{name: _about_one(given[name], random) for name in directions}})}
+            found = {name: np.where(_is_small(plain[name]), np.nan, each) for name, each in found.items()}
+        return found
+
+
+def _about_one(array: Array, random: np.random.Generator) -> Array:
+    return random.uniform(0.5, 1, array.shape).astype(array.dtype)
+
+
+def _is_small(values: Array) -> Array:
+    return np.asarray(np.abs(values) < _SMALL * finite(np.abs(values)).mean())
 
 
 def _works_in_f32(wanted: Arrays, at: Callable[[float], Arrays]) -> bool:
