@@ -9,6 +9,7 @@ from cubebuild.api.kernel import LoadedKernel
 from cubebuild.api.preparation import Preparation
 from cubebuild.runtime.forks import COMPILING
 from cubebuild.spec.model import KernelSpec
+from cubebuild.spec.reading.discovery import refuse_kernel_source
 from cubebuild.spec.reading.loader import load_file
 from cubebuild.spec.reading.values import spelling
 from cubebuild.support.diagnostics import CubebuildError
@@ -62,6 +63,7 @@ def read_kernel(spec: str | os.PathLike[str]) -> KernelSpec:
         from cubebuild.fusion.saved import load_plans
 
         return load_plans(path)
+    refuse_kernel_source(path)
     kernel = load_file(path)
     if not isinstance(kernel, KernelSpec):
         raise CubebuildError(f"{path} holds no kernel")

@@ -30,6 +30,10 @@ class CompileError(CubebuildError):
     """The target's compiler refused the source."""
 
 
+class NoSuchEntry(CompileError):
+    """A user's file has no kernel of the name that was asked for."""
+
+
 class LaunchError(CubebuildError):
     """The runtime reported a failure while moving memory or running a kernel."""
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from commands import ADD, cubebuild, verdicts, verify, write_spec
 
-from cubebuild import load
+from cubebuild import CubebuildError, load
 from cubebuild.support.phrases import did_you_mean
 
 TWO_PASSES = """
@@ -138,6 +138,8 @@ def test_what_is_given_in_place_of_a_spec(tmp_path, monkeypatch):
     write_spec(".", "__global__ void k() {}", "my k.cu")
     assert "did you mean `specs/add.yaml`?" in cubebuild("check", "add").err
     assert "`cubebuild adopt 'my k.cu'`" in cubebuild("check", "my k.cu").err
+    with pytest.raises(CubebuildError, match="cubebuild adopt"):
+        load("my k.cu")
 
 
 def test_random_indices_that_stray_call_for_a_range(tmp_path):

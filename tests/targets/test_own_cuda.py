@@ -89,6 +89,19 @@ def test_a_whole_program_gives_up_its_kernel_and_runs_no_host_code(tmp_path, mon
     assert not list(tmp_path.rglob("ran"))
 
 
+def test_a_wrong_entry_is_shown_under_sources(tmp_path):
+    write_spec(tmp_path, "__global__ void fill(float *y) { *y = 1; }", "my.cu")
+    spec = """kernel: fill
+args: {y: "out f32[1]"}
+launch: {cube_dim: 1, cubes: 1}
+tests: [{expect: {y: 1}}]
+sources:
+  cuda: {file: my.cu, entry: fil, params: [y]}
+"""
+    [result] = verify(write_spec(tmp_path, spec), "-t", "cuda").results
+    assert re.search(r"spec.yaml:6:\d+: error: my.cu has no kernel `fil`", result["message"])
+
+
 def test_the_kernels_of_a_file_are_listed():
     apply, sample, hazard = cuda.kernels_in(SourceFile(FILES / "program.cu"))
     assert (apply.entry, apply.template_parameters) == ("app::ops::apply", ("typename T", "int count = 8"))

@@ -103,7 +103,9 @@ def _stand_ins(dialect: Dialect, checker: Checker | Unavailable) -> list[Device]
     try:
         emulator = Emulator(dialect, checker, checker.warnings)
     except Unavailable as problem:
-        return [_CheckOnly(dialect, checker, [*checker.warnings, f"nothing is emulated, because {problem}"])]
+        # Reports show a device's version, and only `doctor` its warnings.
+        alone = checker._replace(version=f"{checker.version}; emulating needs GCC or Clang, see `cubebuild doctor`")
+        return [_CheckOnly(dialect, alone, [*checker.warnings, f"nothing is emulated, because {problem}"])]
     return [emulator, _CheckOnly(dialect, checker, ())]
 
 

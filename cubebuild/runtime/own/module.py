@@ -9,7 +9,7 @@ from cubebuild.ir.order import Repeat
 from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource, StructParam, TensorParam, tensors_in
 from cubebuild.runtime.base import Device, Module
-from cubebuild.runtime.errors import CompileError
+from cubebuild.runtime.errors import CompileError, NoSuchEntry
 from cubebuild.runtime.memory import Memory, aligned_bytes
 from cubebuild.runtime.own import params
 from cubebuild.runtime.own.interface import Actual, AddressingKernel, BoundTensor, Formal, OwnKernel
@@ -48,6 +48,8 @@ def _compiled(device: Device, source: OwnSource) -> OwnKernel:
             return device.compile_own(source._replace(entry=entry))
         except (CompileError, SpecError) as refusal:
             refusals.append(refusal)
+    if isinstance(refusals[0], NoSuchEntry):
+        raise SpecError(Diagnostic(str(refusals[0]), source.span))
     raise refusals[0]
 
 

@@ -19,14 +19,16 @@ def discover(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
             raise CubebuildError(f"there is no file or folder `{path}`{_what_was_meant(path)}")
-        if path.suffix.lower() in _KERNEL_SUFFIXES and not path.is_dir():
-            raise CubebuildError(
-                f"`{path}` is not a spec; `cubebuild adopt {shlex.quote(str(path))}` writes one for it"
-            )
+        refuse_kernel_source(path)
         for file in yaml_files(path) if path.is_dir() else [path]:
             if file.name != CONFIG:
                 found.setdefault(os.path.realpath(file), file)
     return sorted(found.values())
+
+
+def refuse_kernel_source(path: Path) -> None:
+    if path.suffix.lower() in _KERNEL_SUFFIXES and os.path.isfile(path):  # noqa: PTH113
+        raise CubebuildError(f"`{path}` is not a spec; `cubebuild adopt {shlex.quote(str(path))}` writes one for it")
 
 
 def _what_was_meant(path: Path) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from cubebuild.ir.sources import OwnSource, SourceFile
-from cubebuild.runtime.errors import CompileError, DeviceLimit
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NoSuchEntry
 from cubebuild.runtime.own.cuda_family.language import Language, Vendor
 from cubebuild.runtime.own.cuda_family.reading import Preprocessed, is_a_library, preprocessed
 from cubebuild.runtime.own.cuda_family.shaking import DeviceCode
@@ -77,7 +77,7 @@ class Program:
         path = self.source.file.path
         if not found:
             names = ", ".join(f"`{each}`" for each in dict.fromkeys(map(qualified, kernels))) or "none"
-            raise CompileError(f"{path.name} has no kernel `{name}`; its kernels are {names}")
+            raise NoSuchEntry(f"{path.name} has no kernel `{name}`; its kernels are {names}")
         if len(found) > 1:
             raise DeviceLimit(f"`{name}` could be any of {len(found)} kernels, which a spec cannot tell apart")
         return found[0]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cubebuild.runtime.errors import CompileError
+from cubebuild.runtime.errors import CompileError, NoSuchEntry
 from cubebuild.runtime.own.cxx.declarations import KEYWORDS, Declaration
 from cubebuild.runtime.own.cxx.tokens import Token, after_angles, spelling, split, tokens_of
 from cubebuild.runtime.own.metal.overloads import Parameter, parameters_of
@@ -131,7 +131,7 @@ def chosen(kernels: Sequence[Kernel], entry: str, path: str) -> Kernel:
         return found
     templates = [each for each in kernels if not each.function and name.strip() in (each.name, each.token.text)]
     if not templates:
-        raise CompileError(f"{path} has no kernel `{entry}`; {_offer(list(listed(kernels)), entry)}")
+        raise NoSuchEntry(f"{path} has no kernel `{entry}`; {_offer(list(listed(kernels)), entry)}")
     definition = _likeliest([each.definition for each in templates], entry, None)
     template = next(each for each in templates if each.definition is definition)
     if not bracket and not all("=" in each for each in template.template_parameters):

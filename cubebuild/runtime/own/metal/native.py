@@ -11,7 +11,7 @@ from cubebuild.ir.program import Triple
 from cubebuild.ir.sources import OwnSource
 from cubebuild.ir.types import ELEMENTS, Element
 from cubebuild.runtime.devices.metal import MetalDevice, MetalMemory
-from cubebuild.runtime.errors import CompileError, DeviceLimit
+from cubebuild.runtime.errors import CompileError, DeviceLimit, NoSuchEntry
 from cubebuild.runtime.memory import aligned_bytes, narrowed
 from cubebuild.runtime.own.interface import Actual, Formal, Interface, OwnKernel, ScalarField
 from cubebuild.support.diagnostics import CubebuildError
@@ -108,7 +108,7 @@ class NativeKernel(OwnKernel):
 
     def _function(self, library: Any, name: str, source: OwnSource) -> Any:
         if (plain := library.newFunctionWithName_(name)) is None:
-            raise CompileError(f"{source.file.path} has no kernel `{name}`")
+            raise NoSuchEntry(f"{source.file.path} has no kernel `{name}`")
         given, values = dict(source.constants), self.device.api.MTLFunctionConstantValues.new()
         for label, constant in plain.functionConstantsDictionary().items():
             if (value := given.get(label, given.get(str(constant.index())))) is not None:
