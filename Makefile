@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SAMPLE := --set T=f32 --set op=sum,argmax,any --set activation=relu --set transposed=right --set VECTOR_LANES=8
+SAMPLE := --set T=f32 --set K=f32 --set op=sum,argmax,any --set activation=relu --set transposed=right --set VECTOR_LANES=8
 
 .PHONY: verify verify-all test-quick test test-all lint bench on-gpu
 
