@@ -89,6 +89,23 @@ def test_nvrtc_finds_the_half_headers():
     assert compile_cubin(source, "sm_80").startswith(b"\x7fELF")
 
 
+@needs("cuda")
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("*x = y;", "undefined"),
+        ('asm("nonsense;");', "nonsense"),
+        ("__shared__ int t[20000]; t[*x] = 1; __syncthreads(); *x = t[x[1]];", "too much shared"),
+    ],
+)
+def test_nvrtc_refuses_a_bad_source_without_its_optimiser(body, words):
+    from cubebuild.runtime.toolchains.nvrtc import check_quickly
+
+    check_quickly('extern "C" __global__ void k(int *x) { *x = 1; }', "sm_75")
+    with pytest.raises(CompileError, match=words):
+        check_quickly(f'extern "C" __global__ void k(int *x) {{ {body} }}', "sm_75")
+
+
 @needs("hip")
 def test_hiprtc_compiles_for_the_architecture_asked():
     from cubebuild.runtime.toolchains.hiprtc import compile_code_object

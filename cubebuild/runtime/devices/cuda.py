@@ -2,6 +2,7 @@
 
 import re
 
+from cubebuild.codegen.artifact import Artifact
 from cubebuild.ir.sources import OwnSource
 from cubebuild.runtime.base import Device, LaunchLimits
 from cubebuild.runtime.emulation.emulator import Checker, Dialect, Emulator, with_stand_ins
@@ -58,10 +59,12 @@ def _find_toolkit() -> tuple[list[Device] | Unavailable, Checker]:
         raise Unavailable("NVRTC is not installed", "pip install 'cubebuild[cuda]'") from problem
     version, oldest, headers = nvrtc.version(), nvrtc.architectures()[0], nvrtc.include_folders()
     gpus, problems = cuda_driver.find_gpus()
-    return gpus or problems[0], Checker(
-        oldest,
-        version,
-        lambda artifact: nvrtc.compile_cubin(artifact.source, artifact.architecture or oldest),
-        headers,
-        [str(problem) for problem in problems] if gpus else [],
-    )
+
+    def check(artifact: Artifact) -> None:
+        if artifact.architecture:
+            nvrtc.compile_cubin(artifact.source, artifact.architecture)
+        else:
+            nvrtc.check_quickly(artifact.source, oldest)
+
+    warnings = [str(problem) for problem in problems] if gpus else []
+    return gpus or problems[0], Checker(oldest, version, check, headers, warnings)

@@ -46,6 +46,18 @@ def compile_cubin(source: str, architecture: str) -> bytes:
     return cached(version(), options, source, lambda: _build(source, options)[0])
 
 
+def check_quickly(source: str, architecture: str) -> None:
+    """Raises CompileError. It does without the optimiser, which can take minutes over fragments in their portable form.
+
+    Only a full compilation refuses a source: older releases lack the option, and inline assembly may need folding.
+    """
+    options = [*_options(architecture), "--Ofast-compile=max"]
+    try:
+        cached(version(), options, source, lambda: _build(source, options)[0])
+    except CompileError:
+        compile_cubin(source, architecture)
+
+
 def compile_named(source: str, names: Sequence[str], architecture: str, standard: str) -> tuple[bytes, list[str]]:
     """A user's device code, and the symbol of each name in it. Naming a template's instance makes it."""
     options = [*_options(architecture, standard), *_FOR_OWN_FILES]
