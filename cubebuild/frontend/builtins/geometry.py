@@ -58,7 +58,8 @@ def _rescaled(site: "Site", v: Expr) -> tuple[Expr, Expr, Value]:
     wide = site.cx.reusable(build.cast(v, carrier), "vector")
     exponents = -carrier.lowest_exponent
     scale: Value = 1.0
-    if math.log2(element.max) > exponents / 4:
+    if math.log2(element.max) > exponents / 4:  # the squares of an f16 always fit an f32
+        # Past either limit, this factor brings the largest lane's square well inside the normal numbers.
         limit, factor = (2.0 ** round(share * exponents) for share in (0.8, 0.7))
         squares = site.cx.reusable(dot(site, wide, wide), "squares")
         chosen = build.literal(1.0, Type(carrier))
